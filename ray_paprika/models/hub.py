@@ -1,0 +1,16 @@
+"""Loading pretrained models by name, with errors that say what to do."""
+
+from typing import Any
+
+from ray_paprika.errors import UserError
+
+
+def load_pretrained(loader: Any, name: str, **options: Any) -> Any:
+    """`loader.from_pretrained(name)` for a transformers class."""
+    try:
+        return loader.from_pretrained(name, **options)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"Cannot load the model {name!r}: {str(error).splitlines()[0]}\n"
+            "Give the name of a model on huggingface.co, or a folder that holds one."
+        ) from error

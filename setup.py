@@ -1,0 +1,50 @@
+from setuptools import find_packages, setup
+
+VIDEO = ["av>=14", "pillow", "transformers>=5"]
+PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.17"]
+DEV = [
+    "boto3",
+    "build",
+    "hypothesis",
+    "import-linter",
+    "jsonschema",
+    "kubernetes",
+    "moto[server]",
+    "mypy",
+    "pytest",
+    "pytest-timeout",
+    "ruff",
+    "types-PyYAML",
+]
+
+setup(
+    name="ray_paprika",
+    version="0.1.0",
+    description="Learn procedures from instructional video: Paprika on Ray",
+    python_requires=">=3.11",
+    packages=find_packages(include=["ray_paprika*"]),
+    package_data={"ray_paprika": ["py.typed", "data/demo_articles/*.md"]},
+    install_requires=[
+        "filelock",
+        "markdown-it-py",
+        "matplotlib",
+        "mlflow>=3.19,<4",
+        "networkx",
+        "numpy>=2",
+        "psutil",
+        "pyarrow",
+        "pydantic>=2.7",
+        "pyyaml",
+        "ray[train,data,tune,default]>=2.61,<2.62",
+        "rich",
+        "safetensors",
+        "scikit-learn",
+        "scipy",
+        "threadpoolctl",
+        "torch>=2.6",
+        "typer",
+        "webvtt-py",
+    ],
+    extras_require={"video": VIDEO, "planning": PLANNING, "dev": PLANNING + DEV},
+    entry_points={"console_scripts": ["paprika = ray_paprika.cli.main:main"]},
+)
