@@ -1,0 +1,18 @@
+"""Learn procedures from instructional video. Names load on first use, which keeps `--help` quick."""
+
+import importlib
+from typing import Any
+
+_COMMANDS = "check demo evaluate explain export_graph extract label load_graph predict pretrain run sweep ui"
+_HOMES = dict.fromkeys(_COMMANDS.split(), "commands") | {
+    "Adapter": "models.adapter",
+    "Predictor": "stages.predict",
+    "UserError": "errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from ray_paprika.cli.main import main
+
+main()

@@ -1,0 +1,49 @@
+"""Results for a person to read."""
+
+from typing import Any
+
+from ray_paprika.console import print_table
+from ray_paprika.reports import accuracy
+from ray_paprika.settings.load import flatten
+
+SHOWN_LABELS = 12
+
+
+def show_result(result: dict[str, Any]) -> None:
+    for key, value in flatten({k: v for k, v in result.items() if k != "explanation"}).items():
+        if not isinstance(value, list) and value is not None:
+            print(f"{key}: {value:g}" if isinstance(value, float) else f"{key}: {value}")
+    if "explanation" in result:
+        _show_explanation(result["explanation"])
+    for video in result.get("predictions", []):
+        _show_timeline(video)
+    if "ablation" in result:
+        print("\nRanked on validation.", accuracy.LEGEND if "model" in result else "")
+        print_table(result["ablation"][0], result["ablation"][1:])
+    if "accuracy" in result:
+        print("\nTest accuracy (%)")
+        print_table(*accuracy.comparison(result["accuracy"]))
+
+
+def _show_explanation(columns: dict[str, list[dict[str, Any]]]) -> None:
+    rows: list[list[Any]] = []
+    for column, labels in columns.items():
+        shown = [[str(label["id"]), label["name"]] for label in labels[:SHOWN_LABELS]] or [["", "(none)"]]
+        shown += [["", f"... and {len(labels) - SHOWN_LABELS} more"]] * (len(labels) > SHOWN_LABELS)
+        rows += [[column if place == 0 else "", *cells] for place, cells in enumerate(shown)]
+    print()
+    print_table(["Label", "Id", "Name"], rows)
+
+
+def _show_timeline(video: dict[str, Any]) -> None:
+    from ray_paprika.reports.timeline import clock
+
+    if video["task"] is None:
+        print(f"\n{video['video_id']}: fits no article (the nearest is {video['nearest_task']})")
+        return
+    print(f"\n{video['video_id']}: {video['task']}")
+    rows = [
+        [clock(s["start"]), clock(s["end"]), f"{s['confidence']:.0%}", s["headline"]] for s in video["steps"]
+    ]
+    rows += [["next", "", f"{step['confidence']:.0%}", step["headline"]] for step in video["next_steps"]]
+    print_table(["Start", "End", "Confidence", "Step"], rows)

@@ -1,0 +1,139 @@
+"""How-to articles: the release's JSON, a table, or one Markdown, text or JSON file per article."""
+
+import io
+import json
+import posixpath
+import re
+import tarfile
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from ray_paprika import limits, storage
+from ray_paprika.data import tables
+from ray_paprika.errors import UserError
+
+TEXT_SUFFIXES = (".md", ".markdown", ".txt")
+STEP_HEADINGS = re.compile(r"\b(steps|instructions|directions|method|procedure|preparation)\b", re.I)
+OTHER_HEADINGS = re.compile(
+    r"\W*(ingredients|equipment|materials|tools|supplies|tips|notes|warnings)\W*$", re.I
+)
+
+
+class Article(NamedTuple):
+    title: str
+    steps: list[str]
+
+
+def read_articles(path: str, titles: str | None = None) -> list[Article]:
+    """Articles that have steps, in the order in which steps are numbered."""
+    if storage.is_folder(path):
+        names = [
+            e.name for e in storage.list_files(path) if e.name.lower().endswith((*TEXT_SUFFIXES, ".json"))
+        ]
+        articles = [_one_article(f"{path}/{name}", storage.read_text(f"{path}/{name}")) for name in names]
+    elif path.lower().endswith((".tar.gz", ".tgz", ".tar")):
+        articles = list(_from_archive(path))
+    elif path.lower().endswith(".json") and isinstance(listed := storage.read_json(path), list):
+        articles = _from_release(path, listed, titles)
+    elif path.lower().endswith((*TEXT_SUFFIXES, ".json")):
+        articles = [_one_article(path, storage.read_text(path))]
+    else:
+        articles = _from_table(path)
+    articles = [article for article in articles if article.steps]
+    if not articles:
+        raise UserError(f"{path} holds no steps. Write each step as a numbered or bulleted line.")
+    limits.refuse_above(limits.TASKS, len(articles), "articles", path, "Keep those that your videos show.")
+    steps = sum(len(article.steps) for article in articles)
+    limits.refuse_above(limits.STEPS, steps, "steps", path, "Keep the articles that your videos show.")
+    return articles
+
+
+def _from_release(path: str, listed: list[Any], titles: str | None) -> list[Article]:
+    try:  # blank steps stay: the rows of the release's embeddings count them
+        steps = [[step["headline"].strip() for step in article] for article in listed]
+    except (TypeError, KeyError, AttributeError):
+        raise UserError(f'{path} must be a list of articles, each a list of {{"headline": "..."}}.') from None
+    if titles is None:
+        return [Article(f"Article {index}", headlines) for index, headlines in enumerate(steps)]
+    names = dict(cells for _, cells in tables.read_headerless(titles, 2))
+    if missing := [index for index in range(len(steps)) if str(index) not in names]:
+        raise UserError(f"{titles} has no title for article {missing[0]}. Add `{missing[0]}<TAB>title`.")
+    return [Article(names[str(index)], headlines) for index, headlines in enumerate(steps)]
+
+
+def _from_table(path: str) -> list[Article]:
+    steps: dict[str, list[str]] = {}
+    task = ""
+    for place, cells in tables.read_rows(path, {"task": ["title", "article"], "step": ["headline"]}):
+        task = cells["task"] or task  # merged cells name the task only once
+        if not task:
+            raise UserError(f"{place}: the step has no task. Fill it in.")
+        if cells["step"].isdigit():
+            raise UserError(f"{place}: the step is the number {cells['step']}. That column needs its text.")
+        steps.setdefault(task, []).extend([" ".join(cells["step"].split())] if cells["step"] else [])
+    return [Article(title, headlines) for title, headlines in steps.items()]
+
+
+def _from_archive(path: str) -> Iterator[Article]:
+    try:
+        with tarfile.open(fileobj=io.BytesIO(storage.read_bytes(path))) as archive:
+            texts = {
+                member.name: file.read().decode("utf-8-sig")
+                for member in archive
+                if member.name.lower().endswith((*TEXT_SUFFIXES, ".json"))
+                and not posixpath.basename(member.name).startswith(".")
+                and member.isfile()
+                and (file := archive.extractfile(member))
+            }
+    except (tarfile.TarError, EOFError, UnicodeDecodeError) as error:
+        raise UserError(f"Cannot read {path}: {error}. Unpack it and give the folder.") from None
+    return (_one_article(f"{path}/{name}", texts[name]) for name in sorted(texts))
+
+
+def _one_article(path: str, text: str) -> Article:
+    stem, suffix = posixpath.splitext(posixpath.basename(path))
+    title = re.sub(r"[-_]+", " ", stem)
+    if suffix.lower() != ".json":
+        return _from_markdown(title, text)
+    try:
+        fields = json.loads(text.strip() or "{}")
+        numbers = sorted((key for key in fields if key.isdigit()), key=int)
+        steps = [" ".join((fields[number]["text"] or "").split()) for number in numbers]
+        return Article(fields.get("title") or title, [step for step in steps if step])
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise UserError(f'{path} must look like {{"1": {{"text": "..."}}, "2": ...}} ({error!r}).') from None
+
+
+def _from_markdown(title: str, text: str) -> Article:
+    """Steps are the lists under a heading such as "Steps"; else the numbered lists; else the bulleted ones."""
+    text = re.sub(r"\A---\n.*?\n---\n", "", text, flags=re.DOTALL)  # front matter
+    # Spellings of plain-text files, which Markdown would take for paragraphs.
+    text = re.sub(r"^[ \t]*[•·◦▪\N{EN DASH}][^\S\n]*", "- ", text, flags=re.MULTILINE)
+    text = re.sub(r"^(?:step ?(\d+) ?[:.)-]|(\d+)[.)](?![\d.]))[^\S\n]*", "1. ", text, flags=re.I | re.M)
+    if not re.search(r"^ {0,3}([-*+]|\d+[.)])\s", text, re.MULTILINE):
+        text = re.sub(r"^[ \t]+", "", text, flags=re.MULTILINE)  # an indented list is not a code block
+    heading, titled = "", False
+    lists: list[tuple[int, list[str]]] = []
+    for block in SyntaxTreeNode(MarkdownIt().parse(text)).children:
+        if block.type == "heading" or (block.type == "paragraph" and len(_plain(block).split()) <= 3):
+            heading = _plain(block)
+            if block.tag == "h1" and not titled and not lists:
+                title, titled, heading = heading or title, True, ""
+        elif block.type.endswith("_list") and not OTHER_HEADINGS.match(heading):
+            items = [_plain(item.children[0]) for item in block.children if item.children]
+            rank = 2 * (block.type == "ordered_list") + 3 * bool(STEP_HEADINGS.search(heading))
+            lists.append((rank, [re.sub(r"^\[[ xX]\] ", "", item) for item in items if item]))
+    best = max((rank for rank, _ in lists), default=0)
+    return Article(title, [step for rank, items in lists if rank == best for step in items])
+
+
+def _plain(node: SyntaxTreeNode) -> str:
+    parts = (
+        leaf.content if leaf.type in ("text", "code_inline") else " " * leaf.type.endswith("break")
+        for leaf in node.walk()
+        if not (leaf.parent and leaf.parent.type == "image")
+    )
+    return " ".join("".join(parts).split())

@@ -1,0 +1,29 @@
+"""Which task each corpus video shows."""
+
+from collections.abc import Container
+
+from ray_paprika import limits
+from ray_paprika.data import tables
+from ray_paprika.data.features import video_id_of
+from ray_paprika.errors import UserError
+
+
+def read_video_tasks(path: str, names_path: str | None, videos: Container[str]) -> dict[str, str]:
+    """The task name of each of `videos` that has one."""
+    names = dict(cells for _, cells in tables.read_headerless(names_path, 2)) if names_path else None
+    tasks: dict[str, str] = {}
+    for place, cells in tables.read_rows(path, {"video_id": ["video"], "task_id": ["task"]}):
+        video, task = video_id_of(cells["video_id"]), cells["task_id"]
+        if video not in videos or not task:
+            continue
+        if names is not None:
+            # A column of ids with a blank in it is saved as floats.
+            name = names.get(task) or names.get(task.removesuffix(".0"))
+            if name is None:
+                raise UserError(f"{place}: task {task!r} is not in {names_path}. Add it there.")
+            task = name
+        tasks.setdefault(video, task)  # HowTo100M lists some videos under several tasks
+    if not tasks:
+        raise UserError(f"{path} names none of the corpus's videos. Its ids must be the files' names.")
+    limits.refuse_above(limits.TASKS, len(set(tasks.values())), "tasks", path, "Merge rare tasks.")
+    return tasks

@@ -1,0 +1,53 @@
+"""Sums over the whole corpus, taken for one slice of the steps and nodes at a time to bound memory."""
+
+import numpy as np
+from scipy import sparse
+
+from ray_paprika.graph.matching import Scores
+from ray_paprika.graph.ranking import Ranked, best_per_row
+
+
+class SparseSum:
+    """Adds many small sparse matrices in time proportional to their entries, up to a logarithm."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.stack = [sparse.csr_array(shape, dtype=np.float64)]
+
+    def add(self, term: sparse.csr_array) -> None:
+        while self.stack and self.stack[-1].nnz <= 2 * term.nnz:
+            term = self.stack.pop() + term
+        self.stack.append(term)
+
+    def total(self) -> sparse.csr_array:
+        return sum(self.stack[1:], self.stack[0])
+
+
+def transition_sums(
+    matches: Scores, segment: np.ndarray, steps: int, part: int = 0, parts: int = 1
+) -> sparse.csr_array:
+    """(steps, steps): products of scores in adjacent segments, for the sources that `part` owns."""
+    rows, step_ids, values = matches.rows, matches.steps, matches.values.astype(np.float64)
+    has_next = np.append(segment[1:] == segment[:-1] + 1, False)
+    mine = has_next[rows] & (step_ids % parts == part)
+    before = sparse.csr_array((values[mine], (step_ids[mine], rows[mine] + 1)), shape=(steps, len(segment)))
+    starts = np.append(0, np.cumsum(np.bincount(rows, minlength=len(segment))))
+    return before @ sparse.csr_array((values, step_ids, starts), shape=(len(segment), steps))
+
+
+def strong_transitions(totals: sparse.csr_array, minimum: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Source, target and total of the transitions between different steps that pass the minimum."""
+    found = totals.tocoo()
+    kept = (found.data > minimum) & (found.row != found.col)
+    return found.row[kept], found.col[kept], found.data[kept]
+
+
+def greatest_counts(counts: sparse.csr_array, keep: int) -> Ranked:
+    found = counts.tocsr().tocoo()
+    return best_per_row(found.row, found.col, found.data, counts.shape[0], keep)
+
+
+def join_rankings(parts: list[Ranked]) -> Ranked:
+    """The best of each row over all parts."""
+    ids, scores = (np.concatenate(side, axis=1) for side in zip(*parts, strict=True))
+    rows = np.repeat(np.arange(len(ids)), ids.shape[1])
+    return best_per_row(rows, ids.ravel(), scores.ravel(), len(ids), parts[0].ids.shape[1])

@@ -1,0 +1,118 @@
+"""Scoring segments against all steps while keeping only the few scores that matter.
+
+The dense product is read once, to take the maximum of each group of steps. Only groups that can hold a
+best step or a score over the threshold are opened. Their candidates are then scored again one by one, so
+the result does not depend on the block size, the BLAS or the device.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ray_paprika import limits
+from ray_paprika.graph.ranking import Ranked, best_per_row
+
+GROUP = 32
+BLOCK_SCORES = 1 << 24
+RESCORE_ROWS = 256  # small enough to stay in cache
+ROUNDING = 2e-5  # bounds a float32 dot product's error, relative to the two lengths
+
+
+class Scores(NamedTuple):
+    """Some scores of a (segments, steps) matrix, by ascending segment."""
+
+    rows: np.ndarray
+    steps: np.ndarray
+    values: np.ndarray
+
+
+class Matches(NamedTuple):
+    nodes: Ranked
+    steps: Ranked
+    over_threshold: Scores
+
+
+class Matcher:
+    def __init__(
+        self, embeddings: np.ndarray, node_of_step: np.ndarray, block: int = 1024, device: str = "cpu"
+    ) -> None:
+        self.embeddings, self.node_of_step, self.device = embeddings, node_of_step, device
+        self.longest = float(np.linalg.norm(embeddings, axis=1).max())
+        # Each node's first step leads, so that different leading groups hold different nodes.
+        self.leaders = np.unique(node_of_step, return_index=True)[1]
+        self.group = int(np.clip(len(self.leaders) // 16, 1, GROUP))
+        self.leading_groups = len(self.leaders) // self.group
+        others = np.setdiff1d(np.arange(len(embeddings)), self.leaders)
+        self.step_of_column = np.concatenate([self.leaders, others])
+        self.block = max(1, min(block, BLOCK_SCORES // len(embeddings)))
+        self.xp: Any = np if device == "cpu" else __import__("torch")
+        self.columns = self._to_device(embeddings[self.step_of_column])
+        padded = -(-len(embeddings) // self.group) * self.group
+        self.buffer = self._to_device(np.empty(padded * self.block, np.float32))
+        self.padded = padded
+
+    def match(self, features: np.ndarray, nodes: int, steps: int, threshold: float = np.inf) -> Matches:
+        """Each segment's best nodes and steps, and all its scores over the threshold."""
+        blocks = []
+        for start in range(0, len(features), self.block):
+            found = self._candidates(features[start : start + self.block], max(nodes, steps), threshold)
+            blocks.append(found._replace(rows=found.rows + start))
+        empty = Scores(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, np.float32))
+        rows, step_ids, values = (np.concatenate(parts) for parts in zip(empty, *blocks, strict=True))
+        over = values > threshold
+        return Matches(
+            best_per_row(rows, self.node_of_step[step_ids], values, len(features), nodes),
+            best_per_row(rows, step_ids, values, len(features), steps),
+            Scores(rows[over], step_ids[over], values[over]),
+        )
+
+    def _candidates(self, features: np.ndarray, keep: int, threshold: float) -> Scores:
+        xp, count = self.xp, len(features)
+        scores = self.buffer[: self.padded * count].reshape(self.padded, count)
+        xp.matmul(self.columns, self._to_device(features).T, out=scores[: len(self.columns)])
+        scores[len(self.columns) :] = -np.inf
+        grouped = scores.reshape(-1, self.group, count)
+        group_best = xp.amax(grouped, 1)
+
+        lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
+        cutoff = np.minimum(self._floor(group_best, keep), threshold) - ROUNDING * self.longest * lengths
+        cutoff = self._to_device(cutoff.astype(np.float32))
+        rows, groups = xp.where((group_best > cutoff).T)
+        opened, members = xp.where(grouped[groups, :, rows] > cutoff[rows][:, None])
+        steps = self.step_of_column[self._to_host(groups[opened] * self.group + members)]
+        rows, steps = self._with_blank_rows(self._to_host(rows[opened]), steps, lengths == 0, keep)
+
+        values = np.empty(len(rows), np.float32)
+        for start in range(0, len(rows), RESCORE_ROWS):
+            part = slice(start, start + RESCORE_ROWS)
+            values[part] = np.einsum("ij,ij->i", features[rows[part]], self.embeddings[steps[part]])
+        most = int(np.bincount(rows[values > threshold], minlength=1).max())
+        cure = "Raise graph.match_threshold, or look for features of unusual length."
+        limits.refuse_above(limits.MATCHES_PER_SEGMENT, most, "steps over the threshold", "A segment", cure)
+        return Scores(rows, steps, values)
+
+    def _floor(self, group_best: Any, keep: int) -> np.ndarray:
+        """A score that each segment's `keep` best nodes all reach."""
+        count = group_best.shape[1]
+        if keep > self.leading_groups:
+            return np.full(count, -np.inf)
+        bands = min(self.leading_groups, 8 * keep)
+        banded = group_best[: self.leading_groups // bands * bands].reshape(bands, -1, count)
+        return np.sort(self._to_host(self.xp.amax(banded, 1)).T)[:, -keep]
+
+    def _with_blank_rows(
+        self, rows: np.ndarray, steps: np.ndarray, blank: np.ndarray, keep: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """An all-zero segment ties on every step, so none passed the cutoff; the lowest ids win."""
+        if not blank.any():
+            return rows, steps
+        lowest = np.union1d(self.leaders[:keep], np.arange(min(keep, len(self.embeddings))))
+        rows = np.append(rows, np.repeat(np.flatnonzero(blank), len(lowest)))
+        order = np.argsort(rows, kind="stable")
+        return rows[order], np.append(steps, np.tile(lowest, blank.sum()))[order]
+
+    def _to_device(self, array: np.ndarray) -> Any:
+        return array if self.xp is np else self.xp.tensor(array, device=self.device)
+
+    def _to_host(self, array: Any) -> np.ndarray:
+        return array if self.xp is np else array.cpu().numpy()

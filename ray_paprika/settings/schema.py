@@ -1,0 +1,173 @@
+"""Every setting. The values here are the `default` preset; `PAPER` lists where the paper differs."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import model_validator
+
+from ray_paprika.settings.base import InputPath, Section
+from ray_paprika.settings.planning import PlanSettings
+
+Task = Literal["task_recognition", "step_recognition", "step_forecasting"]
+Head = Literal["mlp", "transformer"]
+Device = Literal["auto", "cpu", "cuda"]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Count = Annotated[int, Field(ge=1, le=100)]
+# Lets `key=a,b` stand for `key=[a,b]`.
+COMMA_LIST = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
+
+DEFAULT_ENCODER = "microsoft/xclip-base-patch32"
+OBJECTIVE = r"^(vnm|vsm|ds|vtm(_wikihow|_corpus)?|tcl(_wikihow|_corpus)?|nrl(_in|_out)?(_[1-9][0-9]*)?)$"
+Objective = Annotated[str, Field(pattern=OBJECTIVE)]
+
+
+class Knowledge(Section):
+    articles: InputPath | None = None
+    titles: InputPath | None = None
+    embeddings: InputPath | None = None
+    dedup_embeddings: InputPath | None = None
+    text_model: str = "sentence-transformers/all-mpnet-base-v2"
+
+
+class Encoder(Section):
+    name: str | None = None
+    batch_size: PositiveInt = 4
+
+
+class VideoSource(Section):
+    features: InputPath | None = None
+    video_folder: InputPath | None = None
+    segment_seconds: float = Field(9.6, ge=0.1)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.features and self.video_folder:
+            raise ValueError("set either features or video_folder, not both")
+        return self
+
+
+class Corpus(VideoSource):
+    tasks: InputPath | None = None
+    task_names: InputPath | None = None
+    subtitles: InputPath | None = None
+    videos: Annotated[list[str], COMMA_LIST] | None = None
+    skip_unreadable: bool = False
+    shard_segments: PositiveInt = 16_384
+
+
+class Benchmark(VideoSource):
+    format: Literal["coin", "crosstask", "table"] = "table"
+    annotations: InputPath
+    validation_share: Share = 0.15
+    test_share: Share = 0.2
+    split_seed: int = 0
+
+
+class Graph(Section):
+    merge_distance: float = Field(0.09, ge=0, le=2)
+    linkage: Literal["single", "average", "complete"] = "single"
+    max_node_steps: PositiveInt | None = None
+    match_threshold: PositiveFloat = 10
+    matches_per_segment: PositiveFloat | None = 3
+    min_transition: float = Field(1000, ge=1)
+    background_score: float | None = None
+
+
+class Labels(Section):
+    hops: Count = 1
+    nodes: Count = 3
+    steps: Count = 3
+    tasks: Count = 3
+    task_nodes: Count = 3
+    first_hop: Count = 5
+    later_hops: Count = 3
+
+
+class Pretrain(Section):
+    objectives: Annotated[list[Objective], COMMA_LIST, Field(min_length=1)] = [
+        "vnm",
+        "vtm",
+        "tcl_wikihow",
+        "nrl",
+    ]
+    weights: dict[Objective, NonNegativeFloat] = {}
+    adapter: Literal["context", "residual", "paper"] = "context"
+    bottleneck: PositiveInt = 128
+    heads: Literal["small", "paper"] = "small"
+    head_width: PositiveInt = 128
+    epochs: NonNegativeInt = 10
+    batch_size: PositiveInt = 256
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0
+    workers: PositiveInt = 1
+    checkpoint: InputPath | None = None
+
+
+class Evaluate(Section):
+    tasks: Annotated[list[Task], COMMA_LIST, Field(min_length=1)] = list(get_args(Task))
+    heads: Annotated[list[Head], COMMA_LIST, Field(min_length=1)] = list(get_args(Head))
+    transfer: Literal["none", "articles", "graph"] = "none"
+    standardize: bool = True
+    epochs: PositiveInt = 40
+    patience: PositiveInt = 10
+    batch_size: PositiveInt = 64
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 1e-3
+    attention_heads: PositiveInt = 8
+    feedforward: PositiveInt = 1024
+    task_hidden: PositiveInt = 128
+    step_hidden: PositiveInt = 768
+
+
+class Tracking(Section):
+    uri: str | None = None
+    experiment: str = "paprika"
+
+
+class Resources(Section):
+    """How the work is run. No result is recomputed when these change."""
+
+    cpus: PositiveInt | None = None
+    actors: PositiveInt | None = None
+    actor_device: Device = "auto"
+    train_device: Device = "auto"
+    block_segments: PositiveInt = 1024
+    cache_gb: NonNegativeFloat = 4
+    compile: bool = False
+    autoscaling: bool = False
+
+
+class Config(Section):
+    output: InputPath = Field("paprika-output", validate_default=True)
+    preset: Literal["default", "paper"] = "default"
+    seed: int = Field(0, ge=0, lt=2**32)
+    knowledge: Knowledge = Knowledge()
+    encoder: Encoder = Encoder()
+    corpus: Corpus = Corpus()
+    benchmarks: dict[Annotated[str, Field(pattern=r"^\w[\w\- ]*$")], Benchmark] = {}
+    graph: Graph = Graph()
+    labels: Labels = Labels()
+    pretrain: Pretrain = Pretrain()
+    evaluate: Evaluate = Evaluate()
+    plan: PlanSettings = PlanSettings()
+    tracking: Tracking = Tracking()
+    resources: Resources = Resources()
+
+    @property
+    def encoder_name(self) -> str | None:
+        """The video encoder, or None where the user brings both features and step embeddings."""
+        extracts = any(source.video_folder for source in [self.corpus, *self.benchmarks.values()])
+        return self.encoder.name or (DEFAULT_ENCODER if extracts else None)
+
+
+PAPER: dict[str, Any] = {
+    "graph": {"matches_per_segment": None},
+    "pretrain": {"adapter": "paper", "heads": "paper", "learning_rate": 1e-4, "epochs": 300},
+    "evaluate": {
+        "standardize": False,
+        "epochs": 1000,
+        "patience": 50,
+        "batch_size": 16,
+        "learning_rate": 1e-4,
+    },
+}

@@ -1,0 +1,133 @@
+"""Labels → an adapter."""
+
+import functools
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ray_paprika import console, storage
+from ray_paprika.artifacts import Artifact
+from ray_paprika.errors import UserError
+from ray_paprika.labels.objectives import Objective
+from ray_paprika.settings.schema import Config
+from ray_paprika.stages.benchmark import Benchmark
+from ray_paprika.stages.runtime import capacity, session
+from ray_paprika.stages.runtime.parallel import own_device
+
+if TYPE_CHECKING:
+    import torch
+
+    from ray_paprika.training.pretraining import PretrainingJob
+
+History = list[dict[str, float]]
+POLL_SECONDS = 1
+
+
+class Pretraining:
+    def __init__(
+        self,
+        config: Config,
+        labels: Artifact,
+        inputs: tuple[Artifact, list[str]],
+        objectives: Sequence[Objective],
+        benchmarks: Sequence[Benchmark],
+    ) -> None:
+        self.config, self.labels, self.inputs, self.objectives = config, labels, inputs, objectives
+        self.benchmarks = [benchmark for benchmark in benchmarks if benchmark.supports("step_forecasting")]
+        settings = config.pretrain.model_dump(exclude={"workers", "objectives", "weights"})
+        recipe = labels, inputs[0], objectives, settings, config.seed, self.benchmarks
+        self.artifact = Artifact.of(config.output, "pretrain", recipe)
+
+    def run(self, on_history: Callable[[History], None]) -> Artifact:
+        """`on_history` is called now and then with all epochs so far."""
+        return self.artifact.build(lambda: self._train(on_history))
+
+    def _train(self, on_history: Callable[[History], None]) -> dict[str, Any]:
+        config, job = self.config, self._job()
+        if session.in_worker and config.pretrain.workers == 1:  # a sweep's trial: spare Ray Train's start-up
+            import torch
+
+            from ray_paprika.training.pretraining import Trainer
+
+            trainer = Trainer(job, torch.device(own_device()))
+            trainer.run(on_epoch=lambda _: on_history(trainer.record.history))
+        else:
+            from ray_paprika.stages.runtime.workers import run_workers
+
+            slots = capacity.worker_slots(config, config.pretrain.workers)
+            with self._following(on_history):
+                run_workers(functools.partial(_train_on_worker, job), slots, job.folder)
+        progress = storage.read_json(self.artifact / "progress.json")
+        storage.delete(self.artifact / "checkpoint.safetensors")
+        if self.benchmarks:
+            console.say(f"Kept epoch {progress['best_epoch']}, chosen on validation forecasting")
+        return {"history": progress["history"], "best_epoch": progress["best_epoch"]}
+
+    def _job(self) -> "PretrainingJob":
+        from ray_paprika.training.batches import Shard
+        from ray_paprika.training.pretraining import PretrainingJob
+
+        config, (start, paths), rows = self.config, self.inputs, self.labels.manifest["rows"]
+        width = storage.read_json(start / "start/adapter.json")["width"]
+        return PretrainingJob(
+            self.artifact.folder,
+            config.pretrain,
+            config.seed,
+            start / "start",
+            [
+                Shard(count, paths[index], self.labels.shard(index))
+                for index, count in enumerate(rows)
+                if count
+            ],
+            self.objectives,
+            [benchmark.stored for benchmark in self.benchmarks],
+            in_memory=sum(rows) * 4 * width * config.pretrain.workers <= config.resources.cache_gb * 1e9,
+            compile=config.resources.compile,
+        )
+
+    @contextmanager
+    def _following(self, on_history: Callable[[History], None]) -> Iterator[None]:
+        """Relay the progress file that the first worker writes."""
+        settings, path, stop = self.config.pretrain, self.artifact / "progress.json", threading.Event()
+        steps = settings.epochs * math.ceil(self.labels.manifest["segments"] / settings.batch_size)
+
+        def follow() -> None:
+            while not stop.wait(POLL_SECONDS):
+                if storage.exists(path):
+                    progress = storage.read_json(path)
+                    update(progress["step"])
+                    on_history(progress["history"])
+
+        with console.progress("Pretraining", steps) as update:
+            thread = threading.Thread(target=follow, daemon=True)
+            thread.start()
+            try:
+                yield
+            finally:
+                stop.set()
+                thread.join()
+
+
+def _train_on_worker(job: "PretrainingJob", device: "torch.device") -> None:
+    from ray_paprika.stages.runtime.workers import ray_data_feed
+    from ray_paprika.training.pretraining import Trainer
+
+    Trainer(job, device).run(ray_data_feed)
+
+
+def import_checkpoint(config: Config, path: str, width: int) -> Artifact:
+    """An adapter trained elsewhere, stored as if it had been trained here."""
+    artifact = Artifact.of(config.output, "pretrain", storage.content_hash(path), width)
+
+    def make() -> dict[str, Any]:
+        from ray_paprika.models.adapter import Adapter
+
+        adapter = Adapter.load(path)
+        if adapter.width != width:
+            raise UserError(f"{path} takes features of width {adapter.width}, but yours have width {width}.")
+        adapter.save(artifact / "adapter")
+        return {"history": [], "best_epoch": 0}
+
+    return artifact.build(make)

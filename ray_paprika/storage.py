@@ -1,0 +1,173 @@
+"""Files on a disk or in S3, named by string. Every write appears whole or not at all."""
+
+import functools
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.fs as pafs
+import pyarrow.parquet as pq
+import safetensors.numpy
+
+from ray_paprika.errors import UserError
+
+
+class Entry(NamedTuple):
+    """A file in a folder, with what shows that it has changed."""
+
+    name: str
+    size: int
+    modified_ns: int
+
+
+def is_local(path: str) -> bool:
+    return "://" not in path
+
+
+def locate(path: str) -> tuple[pafs.FileSystem, str]:
+    if is_local(path):
+        return pafs.LocalFileSystem(), path
+    scheme, _, inner = path.partition("://")
+    if scheme != "s3":
+        raise UserError(f"Cannot open {path}. Give a path or an s3:// URI.")
+    return _bucket(inner.partition("/")[0], os.environ.get("AWS_ENDPOINT_URL")), inner
+
+
+@functools.cache
+def _bucket(name: str, endpoint: str | None) -> pafs.FileSystem:
+    if endpoint:  # `from_uri` would ask Amazon for the bucket's region
+        return pafs.S3FileSystem(endpoint_override=endpoint)
+    return pafs.FileSystem.from_uri(f"s3://{name}")[0]
+
+
+def _kind(path: str) -> pafs.FileType:
+    filesystem, inner = locate(path)
+    return filesystem.get_file_info(inner).type
+
+
+def exists(path: str) -> bool:
+    return bool(_kind(path) != pafs.FileType.NotFound)
+
+
+def is_folder(path: str) -> bool:
+    return bool(_kind(path) == pafs.FileType.Directory)
+
+
+def describe(path: str) -> Entry | None:
+    filesystem, inner = locate(path)
+    info = filesystem.get_file_info(inner)
+    return Entry(info.base_name, info.size, info.mtime_ns) if info.is_file else None
+
+
+def list_files(folder: str, missing_ok: bool = False) -> list[Entry]:
+    """All files below a folder except hidden ones, sorted by their path inside it."""
+    if not is_folder(folder):
+        if missing_ok:
+            return []
+        raise UserError(f"{folder} is not a folder. Check the path.")
+    filesystem, inner = locate(folder)
+    found = filesystem.get_file_info(pafs.FileSelector(inner, recursive=True))
+    entries = (Entry(info.path[len(inner) + 1 :], info.size, info.mtime_ns) for info in found if info.is_file)
+    return sorted(entry for entry in entries if "/." not in f"/{entry.name}")
+
+
+def open_file(path: str) -> pa.NativeFile:
+    filesystem, inner = locate(path)
+    try:
+        return filesystem.open_input_file(inner)
+    except FileNotFoundError:
+        raise UserError(f"{path} does not exist. Check the path.") from None
+
+
+def read_bytes(path: str) -> bytes:
+    with open_file(path) as file:
+        return bytes(file.read())
+
+
+def read_text(path: str) -> str:
+    """Unicode text, with or without a byte-order mark, with any line ends."""
+    data = read_bytes(path)
+    try:
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(
+            f"{path}, line {line}: this is not Unicode text, and its code page cannot be told from the file. "
+            "Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
+        ) from None
+
+
+def read_json(path: str) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is not valid JSON: {error}. Mend that place.") from None
+
+
+def read_table(path: str, columns: list[str] | None = None) -> pa.Table:
+    with open_file(path) as file:
+        return pq.ParquetFile(file).read(columns, use_threads=False)
+
+
+def read_arrays(path: str) -> dict[str, np.ndarray]:
+    return safetensors.numpy.load(read_bytes(path))
+
+
+def content_hash(path: str | None) -> str | None:
+    """A hash of a file, or of all files in a folder."""
+    if path is None:
+        return None
+    digest = hashlib.sha256()
+    for name in [f"/{entry.name}" for entry in list_files(path)] if is_folder(path) else [""]:
+        digest.update(name.encode())
+        with open_file(path + name) as file:
+            while block := file.read(1 << 24):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+@contextmanager
+def _create(path: str) -> Iterator[pa.NativeFile]:
+    if not is_local(path):
+        buffer = pa.BufferOutputStream()  # an S3 stream would publish half a file when closed on an error
+        yield buffer
+        filesystem, inner = locate(path)
+        with filesystem.open_output_stream(inner, compression=None) as stream:
+            stream.write(buffer.getvalue())
+        return
+    folder = os.path.dirname(path)
+    os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".{uuid.uuid4().hex}")
+    with pa.OSFile(draft, "wb") as stream:
+        yield stream
+    os.replace(draft, path)
+
+
+def write_bytes(path: str, data: bytes) -> None:
+    with _create(path) as stream:
+        stream.write(data)
+
+
+def write_json(path: str, value: Any) -> None:
+    write_bytes(path, json.dumps(value, indent=1, ensure_ascii=False).encode())
+
+
+def write_table(path: str, table: pa.Table, **options: Any) -> None:
+    with _create(path) as stream:
+        pq.write_table(table, stream, **options)
+
+
+def write_arrays(path: str, arrays: dict[str, np.ndarray]) -> None:
+    write_bytes(path, safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()}))
+
+
+def delete(path: str) -> None:
+    filesystem, inner = locate(path)
+    if exists(path):
+        filesystem.delete_file(inner)

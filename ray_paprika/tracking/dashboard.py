@@ -1,0 +1,54 @@
+"""Serving the MLflow dashboard on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+import webbrowser
+
+from ray_paprika import console
+from ray_paprika.errors import UserError
+from ray_paprika.tracking.location import sqlite_file
+from ray_paprika.tracking.runs import close_abandoned_runs, mlflow_library
+
+# Else the server starts job workers and fetches a model catalogue, neither of which a dashboard needs.
+SERVER_SETTINGS = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+
+
+def serve(uri: str, experiment: str, port: int, browser: bool) -> None:
+    file = sqlite_file(uri)
+    if uri.startswith("http"):
+        console.say(f"Your runs are on the server at {uri}")
+        return
+    if file and not file.exists():
+        raise UserError(
+            f"There are no runs in {file}. Name a config or an output folder, or run `paprika demo`."
+        )
+    if _listening(port):
+        raise UserError(f"Port {port} is taken. Choose another with --port.")
+    client = mlflow_library().MlflowClient(uri, uri)
+    experiments = {found.name: found.experiment_id for found in client.search_experiments()}
+    close_abandoned_runs(client, list(experiments.values()))
+    address = (
+        f"http://127.0.0.1:{port}/#/experiments/{experiments.get(experiment, max(experiments.values()))}/runs"
+    )
+    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command = [sys.executable, "-m", "mlflow", "server", *options, "--uvicorn-opts", "--log-level warning"]
+    with subprocess.Popen(command, env=os.environ | SERVER_SETTINGS, stdout=sys.stderr) as server:
+        try:
+            while server.poll() is None and not _listening(port):
+                time.sleep(0.2)
+            if server.poll() is None:
+                console.say(f"Dashboard: {address}  (Ctrl-C stops it)")
+                if browser:
+                    webbrowser.open(address)
+            if server.wait():
+                raise UserError("The MLflow server stopped; its messages are above.")
+        finally:
+            server.terminate()
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
