@@ -40,7 +40,6 @@ setup(
         "safetensors",
         "scikit-learn",
         "scipy",
-        "threadpoolctl",
         "torch>=2.6",
         "typer",
         "webvtt-py",

@@ -8,18 +8,12 @@ import tarfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
-
-from ray_paprika import limits, storage
+from ray_paprika import console, limits, storage
 from ray_paprika.data import tables
-from ray_paprika.errors import UserError
+from ray_paprika.data.written_steps import read_written_steps
+from ray_paprika.errors import UserError, listing
 
 TEXT_SUFFIXES = (".md", ".markdown", ".txt")
-STEP_HEADINGS = re.compile(r"\b(steps|instructions|directions|method|procedure|preparation)\b", re.I)
-OTHER_HEADINGS = re.compile(
-    r"\W*(ingredients|equipment|materials|tools|supplies|tips|notes|warnings)\W*$", re.I
-)
 
 
 class Article(NamedTuple):
@@ -42,6 +36,8 @@ def read_articles(path: str, titles: str | None = None) -> list[Article]:
         articles = [_one_article(path, storage.read_text(path))]
     else:
         articles = _from_table(path)
+    if empty := [article.title for article in articles if not article.steps]:
+        console.warn(f"leaving out {len(empty):,} article(s) with no listed steps:{listing(empty, 5)}")
     articles = [article for article in articles if article.steps]
     if not articles:
         raise UserError(f"{path} holds no steps. Write each step as a numbered or bulleted line.")
@@ -97,7 +93,7 @@ def _one_article(path: str, text: str) -> Article:
     stem, suffix = posixpath.splitext(posixpath.basename(path))
     title = re.sub(r"[-_]+", " ", stem)
     if suffix.lower() != ".json":
-        return _from_markdown(title, text)
+        return Article(*read_written_steps(title, text))
     try:
         fields = json.loads(text.strip() or "{}")
         numbers = sorted((key for key in fields if key.isdigit()), key=int)
@@ -105,35 +101,3 @@ def _one_article(path: str, text: str) -> Article:
         return Article(fields.get("title") or title, [step for step in steps if step])
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise UserError(f'{path} must look like {{"1": {{"text": "..."}}, "2": ...}} ({error!r}).') from None
-
-
-def _from_markdown(title: str, text: str) -> Article:
-    """Steps are the lists under a heading such as "Steps"; else the numbered lists; else the bulleted ones."""
-    text = re.sub(r"\A---\n.*?\n---\n", "", text, flags=re.DOTALL)  # front matter
-    # Spellings of plain-text files, which Markdown would take for paragraphs.
-    text = re.sub(r"^[ \t]*[•·◦▪\N{EN DASH}][^\S\n]*", "- ", text, flags=re.MULTILINE)
-    text = re.sub(r"^(?:step ?(\d+) ?[:.)-]|(\d+)[.)](?![\d.]))[^\S\n]*", "1. ", text, flags=re.I | re.M)
-    if not re.search(r"^ {0,3}([-*+]|\d+[.)])\s", text, re.MULTILINE):
-        text = re.sub(r"^[ \t]+", "", text, flags=re.MULTILINE)  # an indented list is not a code block
-    heading, titled = "", False
-    lists: list[tuple[int, list[str]]] = []
-    for block in SyntaxTreeNode(MarkdownIt().parse(text)).children:
-        if block.type == "heading" or (block.type == "paragraph" and len(_plain(block).split()) <= 3):
-            heading = _plain(block)
-            if block.tag == "h1" and not titled and not lists:
-                title, titled, heading = heading or title, True, ""
-        elif block.type.endswith("_list") and not OTHER_HEADINGS.match(heading):
-            items = [_plain(item.children[0]) for item in block.children if item.children]
-            rank = 2 * (block.type == "ordered_list") + 3 * bool(STEP_HEADINGS.search(heading))
-            lists.append((rank, [re.sub(r"^\[[ xX]\] ", "", item) for item in items if item]))
-    best = max((rank for rank, _ in lists), default=0)
-    return Article(title, [step for rank, items in lists if rank == best for step in items])
-
-
-def _plain(node: SyntaxTreeNode) -> str:
-    parts = (
-        leaf.content if leaf.type in ("text", "code_inline") else " " * leaf.type.endswith("break")
-        for leaf in node.walk()
-        if not (leaf.parent and leaf.parent.type == "image")
-    )
-    return " ".join("".join(parts).split())

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import pickle
 from collections.abc import Sequence
 from typing import Any, Self
@@ -16,6 +17,7 @@ from ray_paprika.data.features import segment_features
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.models.context import CausalContext
+from ray_paprika.settings.base import resolve_path
 
 WEIGHTS, DESCRIPTION = "adapter.safetensors", "adapter.json"
 RELEASE_KEYS = ["adapter.0.bias", "adapter.0.weight", "adapter.2.bias", "adapter.2.weight"]
@@ -31,11 +33,11 @@ class Adapter(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, kind: str, width: int, bottleneck: int, steps: int = 0) -> None:
+    def __init__(self, kind: str, width: int, bottleneck: int, article_sizes: Sequence[int] = ()) -> None:
         super().__init__()
         self.kind, self.width = kind, width
-        self.description = {"kind": kind, "width": width, "bottleneck": bottleneck, "steps": steps}
-        self.context = CausalContext(width, steps) if kind == "context" else nn.Identity()
+        self.description: dict[str, Any] = {"kind": kind, "width": width, "bottleneck": bottleneck, "article_sizes": list(article_sizes)}
+        self.context = CausalContext(width, article_sizes) if kind == "context" else nn.Identity()
         last = nn.Linear(bottleneck, width)
         self.adapter = nn.Sequential(nn.Linear(width, bottleneck), nn.ReLU(), last)
         if kind != "paper":
@@ -47,9 +49,10 @@ class Adapter(nn.Module):
     @classmethod
     def fitted(cls, kind: str, knowledge: Knowledge, videos: Sequence[np.ndarray]) -> Self:
         """An untrained adapter whose statistics come from a sample of the corpus."""
-        adapter = cls(kind, knowledge.embeddings.shape[1], bottleneck=1, steps=len(knowledge.embeddings))
+        sizes = np.diff(knowledge.article_bounds).tolist() if kind == "context" else []
+        adapter = cls(kind, knowledge.embeddings.shape[1], bottleneck=1, article_sizes=sizes)
         if isinstance(adapter.context, CausalContext):
-            adapter.context.fit(knowledge, videos)
+            adapter.context.fit(knowledge.embeddings, videos)
         if kind != "paper":
             rows = np.concatenate([adapter.encode(video) for video in videos])
             adapter.mean.copy_(torch.from_numpy(rows.mean(0)))
@@ -82,8 +85,9 @@ class Adapter(nn.Module):
         storage.write_json(f"{folder}/{DESCRIPTION}", self.description)
 
     @classmethod
-    def load(cls, path: str) -> Self:
+    def load(cls, path: str | os.PathLike[str]) -> Self:
         """From an adapter's folder, or from a checkpoint file of the authors' release."""
+        path = resolve_path(path)
         if storage.is_folder(path):
             adapter = cls(**storage.read_json(f"{path}/{DESCRIPTION}"))
             weights = safetensors.torch.load(storage.read_bytes(f"{path}/{WEIGHTS}"))

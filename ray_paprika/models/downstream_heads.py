@@ -8,16 +8,12 @@ from torch import Tensor, nn
 from ray_paprika.models.pretraining_heads import mlp
 
 
-def _small_random(*shape: int) -> nn.Parameter:
-    return nn.Parameter(0.02 * torch.randn(shape))
-
-
 class PoolingHead(nn.Module):
     """A classifier on the mean of the real segments."""
 
     def __init__(self, width: int, positions: int, hidden: int, classes: int) -> None:
         super().__init__()
-        self.positions = _small_random(positions, width)
+        self.positions = nn.Parameter(torch.zeros(positions, width))
         self.classifier = mlp([width, hidden, classes])
 
     def forward(self, means: Tensor, lengths: Tensor) -> Tensor:
@@ -38,7 +34,8 @@ class TransformerHead(nn.Module):
     ) -> None:
         super().__init__()
         self.heads = math.gcd(width, heads)
-        self.positions, self.cls = _small_random(positions, width), _small_random(width)
+        self.positions = nn.Parameter(torch.zeros(positions, width))
+        self.cls = nn.Parameter(0.02 * torch.randn(width))
         self.query, self.output = nn.Linear(width, width), nn.Linear(width, width)
         self.key = nn.Linear(width, width, bias=False)  # a key bias cancels in the softmax
         self.value = nn.Linear(width, width)

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 
 from ray_paprika.labels.objectives import Objective, head_widths
 from ray_paprika.models.adapter import Adapter
+from ray_paprika.models.numpy_linear import linear
 from ray_paprika.settings.schema import Pretrain
 
 TYPICAL_POSITIVES = 3
 
 
 def mlp(widths: Sequence[int]) -> nn.Sequential:
-    layers = [(nn.Linear(inputs, outputs), nn.ReLU()) for inputs, outputs in itertools.pairwise(widths)]
+    layers = [(linear(inputs, outputs), nn.ReLU()) for inputs, outputs in itertools.pairwise(widths)]
     return nn.Sequential(*list(itertools.chain(*layers))[:-1])
 
 

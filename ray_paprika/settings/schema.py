@@ -111,12 +111,18 @@ class Evaluate(Section):
     epochs: PositiveInt = 40
     patience: PositiveInt = 10
     batch_size: PositiveInt = 64
-    learning_rate: PositiveFloat = 1e-3
+    mlp_learning_rate: PositiveFloat = 1e-3
+    transformer_learning_rate: PositiveFloat = 3e-4
     weight_decay: NonNegativeFloat = 1e-3
     attention_heads: PositiveInt = 8
     feedforward: PositiveInt = 1024
     task_hidden: PositiveInt = 128
     step_hidden: PositiveInt = 768
+
+
+class Predict(Section):
+    min_fit: float = 0.97
+    pictures: NonNegativeInt = 100
 
 
 class Tracking(Section):
@@ -149,6 +155,7 @@ class Config(Section):
     labels: Labels = Labels()
     pretrain: Pretrain = Pretrain()
     evaluate: Evaluate = Evaluate()
+    predict: Predict = Predict()
     plan: PlanSettings = PlanSettings()
     tracking: Tracking = Tracking()
     resources: Resources = Resources()
@@ -168,6 +175,7 @@ PAPER: dict[str, Any] = {
         "epochs": 1000,
         "patience": 50,
         "batch_size": 16,
-        "learning_rate": 1e-4,
+        "mlp_learning_rate": 1e-4,
+        "transformer_learning_rate": 1e-4,
     },
 }

@@ -78,17 +78,22 @@ def sentence_embeddings(config: Config, headlines: list[str]) -> np.ndarray:
     return _embed(config, config.knowledge.text_model, headlines, for_video=False)
 
 
+def local_device(config: Config) -> str:
+    """The device for an encoder that runs in the driver."""
+    import torch
+
+    return "cuda" if torch.cuda.is_available() and config.resources.actor_device != "cpu" else "cpu"
+
+
 def _embed(config: Config, model: str, headlines: list[str], for_video: bool) -> np.ndarray:
     """A stage of its own, so that trying another merge distance does not embed the steps again."""
     artifact = Artifact.of(config.output, "step_embeddings", model, for_video, headlines)
 
     def make() -> dict[str, Any]:
-        import torch
-
         from ray_paprika.models.text_encoder import TextEncoder
         from ray_paprika.models.video_encoders import load_encoder
 
-        device = "cuda" if torch.cuda.is_available() and config.resources.actor_device != "cpu" else "cpu"
+        device = local_device(config)
         embed = load_encoder(model, device).encode_text if for_video else TextEncoder(model, device)
         distinct, parts = sorted(set(headlines), key=lambda text: (len(text), text)), []
         with console.progress(f"Embedding steps with {model}", len(distinct)) as update:

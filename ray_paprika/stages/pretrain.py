@@ -45,7 +45,7 @@ class Pretraining:
         return self.artifact.build(lambda: self._train(on_history))
 
     def _train(self, on_history: Callable[[History], None]) -> dict[str, Any]:
-        config, job = self.config, self._job()
+        config, job = self.config, self.job()
         if session.in_worker and config.pretrain.workers == 1:  # a sweep's trial: spare Ray Train's start-up
             import torch
 
@@ -65,7 +65,7 @@ class Pretraining:
             console.say(f"Kept epoch {progress['best_epoch']}, chosen on validation forecasting")
         return {"history": progress["history"], "best_epoch": progress["best_epoch"]}
 
-    def _job(self) -> "PretrainingJob":
+    def job(self) -> "PretrainingJob":
         from ray_paprika.training.batches import Shard
         from ray_paprika.training.pretraining import PretrainingJob
 

@@ -9,11 +9,9 @@ import webbrowser
 
 from ray_paprika import console
 from ray_paprika.errors import UserError
+from ray_paprika.tracking import PRIVATE_SERVER
 from ray_paprika.tracking.location import sqlite_file
 from ray_paprika.tracking.runs import close_abandoned_runs, mlflow_library
-
-# Else the server starts job workers and fetches a model catalogue, neither of which a dashboard needs.
-SERVER_SETTINGS = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
 
 
 def serve(uri: str, experiment: str, port: int, browser: bool) -> None:
@@ -35,7 +33,7 @@ def serve(uri: str, experiment: str, port: int, browser: bool) -> None:
     )
     options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     command = [sys.executable, "-m", "mlflow", "server", *options, "--uvicorn-opts", "--log-level warning"]
-    with subprocess.Popen(command, env=os.environ | SERVER_SETTINGS, stdout=sys.stderr) as server:
+    with subprocess.Popen(command, env=os.environ | PRIVATE_SERVER, stdout=sys.stderr) as server:
         try:
             while server.poll() is None and not _listening(port):
                 time.sleep(0.2)

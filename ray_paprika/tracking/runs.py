@@ -47,7 +47,7 @@ def mlflow_library() -> Any:
 
 def parameters(config: Config, leave_out: Sequence[str] = ("plan",)) -> dict[str, str]:
     """Settings as plain values that the dashboard can filter and plot."""
-    settings = config.model_dump(mode="json", exclude={"resources", "tracking", *leave_out})
+    settings = config.model_dump(mode="json", exclude={"resources", "tracking", "predict", *leave_out})
     return {key: as_text(value) for key, value in flatten(settings).items() if value is not None}
 
 

@@ -67,8 +67,9 @@ def fit_head(
         if head == "mlp"
         else TransformerHead(*shape, settings.attention_heads, settings.feedforward)
     ).to(device)
+    rate = settings.mlp_learning_rate if head == "mlp" else settings.transformer_learning_rate
     optimizer = torch.optim.Adam(
-        model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        model.parameters(), rate, weight_decay=settings.weight_decay, fused=True
     )
     train, validation, test = (samples.in_split(name) for name in ("train", "validation", "test"))
     random = np.random.default_rng(seed)

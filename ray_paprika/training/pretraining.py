@@ -86,7 +86,7 @@ class Trainer:
         if not self.record.history:
             self._close_epoch({"epoch": 0})
         epochs = range(len(self.record.history), self.job.settings.epochs + 1)
-        batches = prefetched(map(self._pinned, self.plan.batches(epochs, feed, self.job.in_memory)))
+        batches = prefetched(map(self.pinned, self.plan.batches(epochs, feed, self.job.in_memory)))
         for epoch in epochs:
             self._close_epoch(self._train_epoch(epoch, batches))
             on_epoch(self.record.history[-1])
@@ -104,7 +104,7 @@ class Trainer:
         self.optimizer.step()
         return losses.detach()
 
-    def _pinned(self, batch: Batch) -> Batch:
+    def pinned(self, batch: Batch) -> Batch:
         if not self.on_gpu:
             return batch
         return Batch(

@@ -7,10 +7,11 @@ import json
 import os
 import sys
 
-QUIET = {
+from ray_paprika.tracking import PRIVATE_SERVER
+
+QUIET = PRIVATE_SERVER | {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
 # Ray's head asks cloud metadata addresses over HTTP and has no switch for that. A closed port stops it.

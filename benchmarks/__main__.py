@@ -1,0 +1,22 @@
+"""`python -m benchmarks [NAME ...]` prints a Markdown table. It needs 10 GB of temporary disk."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.commands import commands, inference, kitchen
+from benchmarks.extraction import extraction
+from benchmarks.harness import report
+from benchmarks.labelling import labelling, many_steps
+from benchmarks.training import downstream, pretraining
+
+ALL = (labelling, many_steps, pretraining, downstream, commands, kitchen, inference, extraction)
+BY_NAME = {benchmark.__name__: benchmark for benchmark in ALL}
+
+if unknown := set(sys.argv[1:]) - BY_NAME.keys():
+    sys.exit(f"No benchmark {unknown.pop()}. Choose from: {' '.join(BY_NAME)}")
+report("Work", "Figure", "Detail")
+report("---", "---", "---")
+for name in sys.argv[1:] or BY_NAME:
+    with tempfile.TemporaryDirectory() as folder:
+        BY_NAME[name](Path(folder))

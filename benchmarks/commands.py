@@ -1,0 +1,50 @@
+"""Whole commands, as a user waits for them."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import REAL_DATA, WIDTH, corpus, median_seconds, paprika, report
+from ray_paprika.graph.knowledge import Knowledge
+from ray_paprika.models.adapter import Adapter
+from ray_paprika.settings.load import load_config
+from ray_paprika.stages.knowledge import build_knowledge
+from ray_paprika.stages.predict import Predictor
+
+SEGMENTS_PER_HOUR = 375
+QUICK_SWEEP = Path(__file__).parents[1] / "tune_configs/quick.yaml"
+
+
+def commands(folder: Path) -> None:
+    ask = [sys.executable, "-m", "ray_paprika", "--help"]
+    report("`paprika --help`", f"{median_seconds(lambda: subprocess.check_output(ask), 5):.2f} s")
+    report("`paprika demo`", f"{paprika('demo', f'output={folder}/demo').seconds:.0f} s")
+
+    # Trials of no epochs and almost no evaluation: what is left is their overhead.
+    def sweep(trials: int) -> float:
+        idle = "pretrain.epochs: 0, evaluate: {epochs: 1, heads: mlp, tasks: task_recognition}"
+        (folder / "idle.yaml").write_text(f"settings: {{{idle}}}\ngrid: {{pretrain.head_width: {[*range(trials, 2 * trials)]}}}")
+        return paprika("sweep", folder / "demo/data/config.yaml", folder / "idle.yaml").seconds
+
+    few, many = sweep(4), sweep(24)
+    report("A sweep's cost per added trial", f"{(many - few) / 20:.1f} s", f"4 idle trials: {few:.0f} s; 24: {many:.0f} s")
+
+
+def kitchen(folder: Path) -> None:
+    config = REAL_DATA / "kitchen/config.yaml"
+    if not config.exists():
+        return report("Kitchen data", "skipped", f"{config} is absent")
+    report("`paprika run`, kitchen data", f"{paprika('run', config, f'output={folder}/run').seconds:.0f} s")
+    report("The same again", f"{paprika('run', config, f'output={folder}/run').seconds:.1f} s")
+    report("`quick.yaml`, kitchen data", f"{paprika('sweep', config, QUICK_SWEEP, f'output={folder}/sweep').seconds:.0f} s")
+
+
+def inference(folder: Path) -> None:
+    config = load_config(corpus(folder, 100), [f"output={folder}/out"])
+    hour = np.random.default_rng(0).standard_normal((SEGMENTS_PER_HOUR, WIDTH), np.float32)
+    predictor = Predictor(config)
+    adapter = Adapter.fitted("context", Knowledge.load(build_knowledge(config).folder), [hour])
+    report("Timeline of an hour of features", f"{median_seconds(lambda: predictor(hour), 5):.2f} s")
+    report("Encoding an hour of features", f"{median_seconds(lambda: adapter.encode(hour), 5):.2f} s")

@@ -1,0 +1,57 @@
+"""The paper in plain PyTorch: the baseline for speed, and the tests' oracle."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+
+from ray_paprika.models.downstream_heads import TransformerHead
+from ray_paprika.models.numpy_linear import NumpyLinear
+from ray_paprika.models.pretraining_heads import PretrainingModel
+from ray_paprika.training.batches import Batch
+
+
+class PlainPretraining:
+    """Dense targets, stock layers and stock Adam, starting from the weights of `model`, which it takes over."""
+
+    def __init__(self, model: PretrainingModel, learning_rate: float) -> None:
+        for layer in model.modules():
+            if isinstance(layer, NumpyLinear):
+                layer.__class__ = nn.Linear
+        self.model, self.optimizer = model, torch.optim.Adam(model.parameters(), learning_rate)
+
+    def step(self, batch: Batch) -> float:
+        device = next(self.model.parameters()).device
+        self.optimizer.zero_grad()
+        refined, losses = self.model.adapter(batch.rows.to(device)), []
+        for head, positives in zip(self.model.heads.values(), batch.positives, strict=True):
+            logits = head(refined)
+            targets = torch.zeros(logits.numel()).index_fill_(0, positives, 1).view_as(logits).to(device)
+            losses.append(nn.functional.binary_cross_entropy_with_logits(logits, targets))
+        loss = torch.stack(losses).sum()
+        loss.backward()
+        self.optimizer.step()
+        return loss.item()
+
+
+class PlainTransformerHead(nn.Module):
+    """A stock encoder layer with the weights of `ours`."""
+
+    def __init__(self, ours: TransformerHead) -> None:
+        super().__init__()
+        ours = copy.deepcopy(ours)
+        self.cls, self.positions, self.classifier = ours.cls, ours.positions, ours.classifier
+        width, first, second = len(ours.cls), ours.feedforward[0], ours.feedforward[2]
+        self.layer = nn.TransformerEncoderLayer(width, ours.heads, first.out_features, 0, batch_first=True)
+        self.layer.linear1, self.layer.linear2 = first, second
+        self.layer.norm1, self.layer.norm2 = ours.first_norm, ours.second_norm
+        attention = self.layer.self_attn
+        attention.out_proj = ours.output
+        attention.in_proj_weight = nn.Parameter(torch.cat([ours.query.weight, ours.key.weight, ours.value.weight]))
+        attention.in_proj_bias = nn.Parameter(torch.cat([ours.query.bias, 0 * ours.query.bias, ours.value.bias]))
+
+    def forward(self, segments: Tensor, lengths: Tensor) -> Tensor:
+        batch, length, _ = segments.shape
+        tokens = torch.cat([self.cls.expand(batch, 1, -1), segments + self.positions[:length]], 1)
+        padding = torch.arange(length + 1, device=lengths.device) > lengths[:, None]
+        return self.classifier(self.layer(tokens, src_key_padding_mask=padding)[:, 0])

@@ -1,0 +1,1 @@
+"""Customized procedure planning: plans, their metrics, pseudo labels and the planner."""

@@ -1,0 +1,53 @@
+"""Keywords: which ones set a plan apart, and how many of them a plan uses."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+
+@lru_cache(maxsize=1 << 16)
+def stem(word: str) -> str:
+    """Enough to make an English singular and its plural equal: berry and berries, tomato and tomatoes."""
+    return re.sub(r"(?<=..)(ies|ie|y|es|e|(?<!s)s)$", lambda end: "i" * (end[0][0] in "iy"), word)
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+@lru_cache(maxsize=1 << 16)
+def stemmed(text: str) -> str:
+    """Stems between spaces, so that a substring test matches whole words only."""
+    return f" {' '.join(map(stem, words(text)))} "
+
+
+def keyword_coverage(keywords: Sequence[str], steps: Sequence[str]) -> float:
+    """The share of the keywords, of which there must be one, that some step mentions."""
+    text = "|".join(map(stemmed, steps))
+    return sum(stemmed(keyword) in text for keyword in keywords) / len(keywords)
+
+
+def distinctive_words(
+    steps: Sequence[str], peers: Sequence[Sequence[str]], objective: str, count: int
+) -> list[str]:
+    """The words that `steps` uses most and other plans for its objective least, by tf-idf.
+
+    They come in alphabetical order, which gives away nothing about the order of the steps.
+    """
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import, and scoring needs none
+
+    used = [word for word in words(" ".join(steps)) if word.isalpha() and len(word) > 2]
+    # A step opens with its verb, and keywords are mostly materials.
+    verbs = {word for plan in [steps, *peers] for step in plan for word in words(step)[:1]}
+    spelling = {stem(word): word for word in used if word not in ENGLISH_STOP_WORDS and word not in verbs}
+    uses = Counter(map(stem, used))
+    peers_using = Counter(root for peer in peers for root in set(stemmed(" ".join(peer)).split()))
+    weights = {
+        root: (1 + math.log(uses[root])) * math.log((len(peers) + 1) / (peers_using[root] + 0.5))
+        for root in spelling
+        if 2 * peers_using[root] <= len(peers) and f" {root} " not in stemmed(objective)
+    }
+    best = sorted(weights, key=lambda root: (-weights[root], -len(root), root))[:count]
+    return sorted(spelling[root] for root in best)

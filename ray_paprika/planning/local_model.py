@@ -1,0 +1,104 @@
+"""A transformers chat model in this process, with or without eyes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import transformers
+
+from ray_paprika.errors import UserError
+from ray_paprika.models.hub import load_pretrained
+from ray_paprika.planning.prompts import Prompt
+
+BATCH_SIZE = 16
+Steer = Callable[[list[int]], transformers.LogitsProcessor]  # given the prompts' indices in one batch
+
+
+class LocalModel:
+    def __init__(self, name: str, device: str = "cpu") -> None:
+        self.name = name
+        self.sees = hasattr(load_pretrained(transformers.AutoConfig, name), "vision_config")
+        self.processor = load_pretrained(
+            transformers.AutoProcessor if self.sees else transformers.AutoTokenizer, name
+        )
+        self.tokenizer = self.processor.tokenizer if self.sees else self.processor
+        if not self.processor.chat_template:
+            raise UserError(f"The model {name!r} has no chat template. Choose an instruction-tuned one.")
+        self.tokenizer.padding_side = "left"
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        if self.sees and getattr(self.processor.image_processor, "do_image_splitting", False):
+            self.processor.image_processor.do_image_splitting = False  # SmolVLM: one tile a picture, not 17
+        loader = transformers.AutoModelForImageTextToText if self.sees else transformers.AutoModelForCausalLM
+        dtype = torch.float32 if device == "cpu" else torch.bfloat16
+        self.network = load_pretrained(loader, name, dtype=dtype).to(device).eval()
+
+    def chat(self, prompt: Prompt, reply: str | None = None) -> str:
+        """The prompt in the model's own chat format, up to the end of `reply` or ready for one."""
+        if prompt.pictures and not self.sees:
+            raise UserError(
+                f"The model {self.name!r} reads only text. Give no picture, or choose one that sees."
+            )
+
+        def turn(role: str, text: str, pictures: int = 0) -> dict[str, Any]:
+            parts = [*[{"type": "image"}] * pictures, {"type": "text", "text": text}]
+            return {"role": role, "content": parts if self.sees else text}
+
+        turns = [turn("user", prompt.text, len(prompt.pictures))]
+        turns += [] if reply is None else [turn("assistant", reply)]
+        return self.processor.apply_chat_template(turns, tokenize=False, add_generation_prompt=reply is None)
+
+    def inputs(self, prompts: Sequence[Prompt]) -> Any:
+        """A batch of prompts that all have pictures, or all have none."""
+        texts = [self.chat(prompt) for prompt in prompts]
+        pictures = {"images": [list(prompt.pictures) for prompt in prompts]} if prompts[0].pictures else {}
+        opened = texts[0].startswith(self.tokenizer.bos_token or "")
+        batch = self.processor(
+            text=texts, **pictures, padding=True, add_special_tokens=not opened, return_tensors="pt"
+        )
+        return batch.to(self.network.device)
+
+    def reply_tokens(self, prompt: Prompt, reply: str) -> list[int]:
+        """The tokens that follow the prompt when the model gives this reply and stops."""
+        before, after = (self.tokenizer.encode(self.chat(prompt, text)) for text in (None, reply))
+        tokens = after[len(before) :]
+        stop = self.tokenizer.eos_token_id
+        return [*(tokens[: tokens.index(stop)] if stop in tokens else tokens), stop]
+
+    def log_probabilities(self, prompt: Prompt, tokens: Sequence[int]) -> torch.Tensor:
+        """Of each token of a reply. Logits are computed for the reply alone."""
+        inputs = self.inputs([prompt])
+        reply = torch.tensor([tokens], device=self.network.device)
+        inputs["input_ids"] = torch.cat([inputs["input_ids"], reply[:, :-1]], dim=1)
+        inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
+        logits = self.network(**inputs, logits_to_keep=len(tokens), use_cache=False).logits[0]
+        return -torch.nn.functional.cross_entropy(logits.float(), reply[0], reduction="none")
+
+    @torch.no_grad()
+    def generate(self, prompts: Sequence[Prompt], max_tokens: int, **options: Any) -> list[list[int]]:
+        """The tokens of each reply, up to its stop token. Greedy, unless `options` say otherwise."""
+        inputs = self.inputs(prompts)
+        stop = self.tokenizer.eos_token_id
+        fixed = {"max_new_tokens": max_tokens, "eos_token_id": stop, "pad_token_id": stop}
+        if self.sees:  # a sampled picture placeholder would have no picture to stand for
+            fixed["suppress_tokens"] = [self.network.config.image_token_id]
+        output = self.network.generate(**inputs, **{"do_sample": False, **fixed, **options})
+        rows = output[:, inputs["input_ids"].shape[1] :].tolist()
+        return [row[: row.index(stop) + 1] if stop in row else row for row in rows]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
+
+    def __call__(self, prompts: Sequence[Prompt], max_tokens: int, steer: Steer | None = None) -> list[str]:
+        """One reply to each prompt. Prompts of like length go together, since they pad least."""
+        replies: dict[int, str] = {}
+        for pictures in {len(prompt.pictures) for prompt in prompts}:
+            rows = [row for row, prompt in enumerate(prompts) if len(prompt.pictures) == pictures]
+            rows.sort(key=lambda row: len(prompts[row].text))
+            for start in range(0, len(rows), BATCH_SIZE):
+                batch = rows[start : start + BATCH_SIZE]
+                steering = [steer(batch)] if steer else []
+                generated = self.generate(
+                    [prompts[row] for row in batch], max_tokens, logits_processor=steering
+                )
+                replies.update(zip(batch, map(self.text, generated), strict=True))
+        return [replies[row] for row in range(len(prompts))]

@@ -1,0 +1,34 @@
+"""Plans to train on, plans to choose settings on, and plans to report on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ray_paprika.errors import UserError
+from ray_paprika.planning.plans import Plan
+from ray_paprika.settings.planning import PlanData
+
+
+class Splits(NamedTuple):
+    training: list[Plan]
+    held_out: list[Plan]
+    validation: list[Plan]
+
+
+def split_plans(training: Sequence[Plan], validation: Sequence[Plan], settings: PlanData) -> Splits:
+    def shuffled(plans: Sequence[Plan]) -> list[Plan]:
+        return [plans[row] for row in np.random.default_rng(settings.split_seed).permutation(len(plans))]
+
+    if shared := {plan.id for plan in training} & {plan.id for plan in validation}:
+        raise UserError(
+            f"The plan {min(shared)!r} is among both the training and the validation plans. Drop one."
+        )
+    # A plan that is its own generic plan would teach the planner to copy.
+    pool = shuffled([plan for plan in training if plan.steps and plan.steps != plan.generic])
+    if len(pool) < 2:
+        raise UserError(f"Training needs at least 2 plans with steps, and there are {len(pool)}. Add more.")
+    held = min(settings.held_out, max(1, len(pool) // 5))
+    return Splits(
+        pool[held:][: settings.max_training], pool[:held], shuffled(validation)[: settings.max_validation]
+    )

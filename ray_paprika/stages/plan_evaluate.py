@@ -1,0 +1,52 @@
+"""A model's plans for a set of references, written in Ray tasks, and their scores."""
+
+import functools
+from typing import Any
+
+from ray_paprika.artifacts import Artifact
+from ray_paprika.planning.planner import load_planner, make_plans
+from ray_paprika.planning.plans import Plan, read_plans, write_plans
+from ray_paprika.settings.planning import PlannerSettings
+from ray_paprika.settings.schema import Config
+from ray_paprika.stages.plan_data import identity
+from ray_paprika.stages.plan_scores import score_plans
+from ray_paprika.stages.runtime.parallel import run_tasks
+
+TASK_PLANS = 64
+
+
+class Evaluation:
+    """`writer` is a trained planner, "untuned" or "generic". Rescoring does not write the plans again."""
+
+    def __init__(self, config: Config, writer: Artifact | str, references: list[Plan]) -> None:
+        settings, judge = config.plan.planner, config.plan.judge
+        self.config, self.writer, self.references = config, writer, references
+        decoding = settings.model, settings.max_tokens, settings.steering
+        self.plans = Artifact.of(config.output, "plan_predictions", writer, decoding, identity(references))
+        recipe = self.plans, config.plan.score, judge and judge.identity
+        self.scores = Artifact.of(config.output, "plan_scores", recipe)
+
+    def run(self) -> dict[str, float]:
+        return self.scores.build(self._score).manifest["scores"]
+
+    def _score(self) -> dict[str, Any]:
+        predictions = read_plans(self.plans.build(self._predict) / "predicted.jsonl")
+        return {"scores": score_plans(self.config, list(zip(self.references, predictions, strict=True)))[0]}
+
+    def _predict(self) -> dict[str, Any]:
+        references = self.references
+        if self.writer == "generic":
+            plans = [plan.with_steps(plan.generic) for plan in references]
+        else:
+            adapter = self.writer.folder if isinstance(self.writer, Artifact) else None
+            write = functools.partial(_write, self.config.plan.planner, adapter)
+            parts = [references[start : start + TASK_PLANS] for start in range(0, len(references), TASK_PLANS)]
+            title = f"Planning with the {'trained' if adapter else 'untuned'} model"
+            plans = [plan for part in run_tasks(self.config, title, write, parts, gpu_helps=True) for plan in part]
+        write_plans(self.plans / "reference.jsonl", references)
+        write_plans(self.plans / "predicted.jsonl", plans)
+        return {}
+
+
+def _write(settings: PlannerSettings, adapter: str | None, requests: list[Plan], device: str) -> list[Plan]:
+    return make_plans(requests, load_planner(settings.model, adapter, device), settings)

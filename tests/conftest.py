@@ -1,0 +1,35 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from ray_paprika.data.simulation import demo_articles, simulate
+from ray_paprika.settings.load import load_config
+from ray_paprika.stages.runtime import session
+from ray_paprika.tracking.runs import CLIENT_SETTINGS
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+# Tests talk to the servers that they start, never to the user's or to a cloud.
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(name, None)
+os.environ.update(CLIENT_SETTINGS, AWS_EC2_METADATA_DISABLED="true")
+
+
+@pytest.fixture(scope="session")
+def ray_session(tmp_path_factory):
+    """One private Ray for all tests that run stages in this process."""
+    output = tmp_path_factory.mktemp("ray")
+    ray = session.connect(load_config(None, {"output": output, "resources.cpus": 2}))
+    yield ray
+    ray.shutdown()
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """The config of a simulated corpus with a benchmark. Tests share its output, so stages are built once."""
+    config = simulate(tmp_path_factory.mktemp("simulated"), demo_articles(), videos=60, width=32, noise=1)
+    quick = "output: out\npretrain: {epochs: 3, batch_size: 64}\nevaluate: {epochs: 8, step_hidden: 64}\n"
+    config.write_text(config.read_text() + quick)
+    return config

@@ -1,0 +1,176 @@
+"""`paprika plan`, as a user runs it."""
+
+import json
+import os
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import torch
+import yaml
+from safetensors.torch import load_file
+from typer.testing import CliRunner
+
+from ray_paprika.cli.main import app
+from ray_paprika.planning.pictures import read_picture
+from ray_paprika.planning.plans import Plan, read_plans, write_plans
+from ray_paprika.tracking.runs import mlflow_library
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SWEEP = Path(__file__).parents[2] / "tune_configs/customization.yaml"
+KEY = os.environ["PAPRIKA_TEST_KEY"] = "sk-test-0123456789"  # on import, so that Ray's workers inherit it
+COLOURS = {"red": (255, 0, 0), "yellow": (255, 255, 0), "blue": (0, 0, 255)}
+ARTICLES = {
+    "Paint a Fence": ["Brush on red", "Brush on yellow", "Brush on blue", "Let it dry"],
+    "Make Tea": ["Boil water", "Steep the leaves"],
+    "Make Iced Tea": ["Steep the leaves", "Add lemon and ice"],
+}
+COLOUR_ENCODER = f"""
+import numpy as np
+
+class Colours:
+    frames, size = 2, 8
+    def __init__(self, device): pass
+    def encode_video(self, clips): return clips.mean((1, 2, 3)) - 128
+    def encode_text(self, texts): return np.array([{COLOURS}.get(t.split()[-1], [128] * 3) for t in texts]) - 128
+"""
+
+
+def paprika(*arguments, status=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout) if "--json" in arguments else result.output
+
+
+def write_clip(path, colours):
+    """Two seconds of each colour."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", rate=2, width=32, height=32)
+        for colour in np.repeat(colours, 4):
+            frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), COLOURS[colour], np.uint8))
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+@pytest.fixture
+def config(tmp_path, tiny_models):
+    rows = [f"{title},{step}" for title, steps in ARTICLES.items() for step in steps]
+    (tmp_path / "articles.csv").write_text("\n".join(["task,step", *rows]))
+    planner = {"model": tiny_models["smolvlm"], "max_tokens": 12, "learning_rate": 1e-2}
+    plan = {"score": {"encoder": ENCODER}, "planner": planner}
+    settings = {"output": "out", "knowledge": {"articles": "articles.csv"}, "plan": plan}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings))
+    return tmp_path / "config.yaml"
+
+
+@pytest.fixture
+def tea_plans(tmp_path):
+    plans = [
+        Plan(id=row, objective="tea", keywords=[word], steps=[f"add {word}"])
+        for row, word in enumerate(["water"] * 4 + ["lemon", "honey", "milk"] * 3)
+    ]
+    write_plans(f"{tmp_path}/training.jsonl", plans[:-2])
+    write_plans(f"{tmp_path}/validation.jsonl", plans[-2:])
+    return [f"plan.data.{split}={tmp_path}/{split}.jsonl" for split in ("training", "validation")]
+
+
+def test_score(tmp_path):
+    (tmp_path / "reference.jsonl").write_text('{"id": "a", "steps": ["boil water", "add tea"]}')
+    (tmp_path / "predicted.jsonl").write_text('{"id": "a", "steps": ["add tea"]}')
+    command = ["plan", "score", tmp_path / "predicted.jsonl", tmp_path / "reference.jsonl"]
+    command += [f"plan.score.encoder={ENCODER}"]
+    scores = paprika(*command, "--json")
+    assert scores["abert"] == pytest.approx(0.9 / 6**0.5, abs=1e-5)
+    assert (scores["a_sr"], scores["a_macc"], scores["a_miou"]) == (0, 0, 50)
+    shown = " ".join(paprika(*command, "--show", "a").split())
+    assert "boil water - -0.10 add tea add tea +1.00" in shown
+    assert "no plan 'b'" in paprika(*command, "--show", "b", status=2)
+    assert "needs plan.judge.model" in paprika(*command, "plan.score.matcher=judge", status=2)
+
+
+def test_make_follows_the_article_that_fits(config):
+    plan = paprika("plan", "make", config, "make tea", "--json")
+    assert (plan["steps"], plan["planner"]) == (ARTICLES["Make Tea"], None)
+    text = paprika("plan", "make", config, "make tea", "--keywords", "lemon, ice, leaves")
+    assert "'Make Iced Tea'" in text and "2. Add lemon and ice" in text
+    assert "Keywords not used: gin" in paprika("plan", "make", config, "make tea", "--keywords", "gin")
+    assert "No article fits" in paprika("plan", "make", config, "change a tyre", status=2)
+
+
+def test_make_starts_from_the_picture_or_the_end_of_the_clip(config, pictures, tmp_path, monkeypatch):
+    (tmp_path / "colour_encoder.py").write_text(COLOUR_ENCODER)
+    monkeypatch.syspath_prepend(tmp_path)
+    write_clip(tmp_path / "clip.mp4", ["red", "blue"])
+    command = ["plan", "make", config, "paint my fence", "encoder.name=colour_encoder:Colours"]
+    command += ["corpus.segment_seconds=2", "--picture"]
+    assert paprika(*command, pictures["yellow"], "--json")["steps"] == ARTICLES["Paint a Fence"][1:]
+    assert paprika(*command, tmp_path / "clip.mp4", "--json")["steps"] == ARTICLES["Paint a Fence"][2:]
+    assert "Cannot read the picture" in paprika(*command, config, status=2)
+
+
+def test_label_through_an_endpoint(config, server, tmp_path, ray_session):
+    rows = ["video,task,step,start,end,split"]
+    for video in ("seen", "heard", "garbled", "absent"):
+        rows += [f"{video},make tea,boil water,2,3,train", f"{video},make tea,add tea,4,5,train"]
+    (tmp_path / "steps.csv").write_text("\n".join([*rows, "v,make tea,,,,validation", "t,make tea,,,,test"]))
+    (tmp_path / "media").mkdir()
+    write_clip(tmp_path / "media/seen.mp4", ["red", "blue", "yellow"])
+    for video, speech in [("heard", "in goes the oolong"), ("garbled", "mumble")]:
+        (tmp_path / f"media/{video}.csv").write_text(f"start,end,text\n4,5,{speech}\n50,60,subscribe")
+
+    def answer(prompt):
+        if "Rating:" in prompt:
+            return "who knows" if "end state" in prompt else "5" if "oolong" in prompt else "3"
+        tea = "oolong" if "oolong" in prompt else "green"
+        return "sorry" if "mumble" in prompt else f"1. boil water\n2. add {tea} tea\nKeywords: {tea}"
+
+    server.answer = answer
+    command = ["plan", "label", config, f"plan.subtitles={tmp_path}/media", "--json"]
+    command += [f"benchmarks.b.annotations={tmp_path}/steps.csv", f"benchmarks.b.video_folder={tmp_path}/media"]
+    for role in ("teacher", "judge"):
+        command += [f"plan.{role}.model=big", f"plan.{role}.endpoint={server.url}"]
+        command += [f"plan.{role}.key_variable=PAPRIKA_TEST_KEY"]
+    result = paprika(*command)
+
+    assert (result["model_labelled"], result["unparsed"], result["without_frames_or_subtitles"]) == (2, 1, 1)
+    assert result["against_generic"]["a_sr"] == 100
+    assert result["ratings"]["alignment"] == {"mean": 4, "standard_error": pytest.approx(1), "unparsed": 0}
+    assert result["ratings"]["effectiveness"] == {"mean": None, "standard_error": None, "unparsed": 2}
+    heard, seen = read_plans(f"{result['labels']}/train.jsonl")
+    assert (heard.keywords, heard.image, heard.model_labelled_by) == (["oolong"], None, "big")
+    assert read_picture(seen.image).getpixel((9, 9)) == pytest.approx(COLOURS["blue"], abs=10)
+    assert {request["key"] for request in server.requests} == {f"Bearer {KEY}"}
+    assert "subscribe" not in json.dumps(server.requests)
+    run = mlflow_library().MlflowClient(result["mlflow_uri"]).get_run(result["mlflow_run"])
+    assert run.data.metrics["ratings.alignment.mean"] == 4
+    assert not [file for file in tmp_path.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+    asked = len(server.requests)
+    assert paprika(*command) == result and len(server.requests) == asked
+
+
+def test_train_then_make(config, tea_plans, ray_session):
+    assert "Nothing to train on" in paprika("plan", "train", config, status=2)
+    result = paprika("plan", "train", config, *tea_plans, "plan.planner.epochs=40", "--json")
+    scores = {name: row["abert"] for name, row in result["scores"].items()}
+    assert scores["trained"] > max(scores["untuned"], scores["generic"])
+    plan = paprika("plan", "make", config, "tea", "--keywords", "honey", "--json")
+    assert (plan["planner"], plan["generic"], plan["steps"]) == (result["planner"], ["add water"], ["add honey"])
+    assert paprika("plan", "make", config, "make tea", "--no-planner", "--json")["planner"] is None
+
+
+@pytest.mark.slow
+def test_two_workers_train_the_same_planner_as_one(config, tea_plans, ray_session, tmp_path):
+    def weights(workers):
+        options = [f"plan.planner.workers={workers}", f"output={tmp_path}/{workers}", "plan.planner.epochs=2"]
+        folder = paprika("plan", "train", config, *tea_plans, *options, "--json")["planner"]
+        return load_file(f"{folder}/adapter_model.safetensors")
+
+    torch.testing.assert_close(weights(2), weights(1), atol=1e-3, rtol=0)
+
+
+@pytest.mark.slow
+def test_the_shipped_sweep(config, tea_plans, ray_session):
+    trials = paprika("sweep", config, SWEEP, *tea_plans, "--json")["trials"]
+    assert sorted(trial["settings"]["plan.planner.customization"] for trial in trials) == [0, 1e-3, 5e-3, 1e-2]
+    assert {trial["status"] for trial in trials} == {"finished"}

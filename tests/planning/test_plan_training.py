@@ -1,0 +1,124 @@
+from itertools import islice
+
+import pytest
+import torch
+
+from ray_paprika.errors import UserError
+from ray_paprika.planning.local_model import LocalModel
+from ray_paprika.planning.loss import coverage_reward, cross_entropy, customization_loss
+from ray_paprika.planning.planner import add_lora, make_plans, planning_prompt, steps_of
+from ray_paprika.planning.plans import Plan
+from ray_paprika.planning.prompts import Prompt, numbered
+from ray_paprika.planning.steering import Steering
+from ray_paprika.planning.training import PlannerTraining
+from ray_paprika.settings.planning import PlannerSettings
+
+PLANS = [
+    Plan(id=word, objective="tea", keywords=[word], steps=[f"add {word}"])
+    for word in ("lemon", "honey", "milk")
+]
+
+
+def arbitrary_reward(plans):
+    return [sum(map(ord, "".join(plan.steps))) % 10 / 10 for plan in plans]
+
+
+def training(name, plans=PLANS, reward=arbitrary_reward, **options):
+    settings = PlannerSettings(**{"model": name, "max_tokens": 8, "learning_rate": 1e-2, **options})
+    model = LocalModel(name)
+    add_lora(model, settings.lora_rank, seed=0)
+    return PlannerTraining(model, plans, reward, settings, seed=0)
+
+
+@pytest.mark.parametrize("kind", ["smolvlm", "llava"])
+def test_the_picture_changes_the_plan(tiny_models, pictures, kind):
+    plans = [
+        Plan(id=colour, objective="tea", image=path, steps=[f"add {colour}"])
+        for colour, path in pictures.items()
+    ]
+    run = training(tiny_models[kind], plans, epochs=80, customization=0, max_tokens=16)
+    list(run.run())
+    assert make_plans([plan.with_steps([]) for plan in plans], run.model, run.settings) == plans
+    assert not [name for name in run.weights if "vision" in name or "lora" not in name]
+
+
+def test_cross_entropy_is_that_of_transformers_on_the_reply(tiny_models):
+    model, plan = LocalModel(tiny_models["text"]), PLANS[0]
+    prompt = planning_prompt(plan)
+    tokens = torch.tensor([model.tokenizer.encode(model.chat(prompt, numbered(plan.steps)))])
+    labels = tokens.clone()
+    labels[:, : len(model.tokenizer.encode(model.chat(prompt)))] = -100
+    torch.testing.assert_close(cross_entropy(model, plan), model.network(tokens, labels=labels).loss)
+
+
+def test_batching_does_not_change_replies(tiny_models):
+    model = LocalModel(tiny_models["text"])
+    prompts = [Prompt("boil water and add tea"), Prompt("tea"), Prompt("add milk")]
+    assert model(prompts, 6) == [model([prompt], 6)[0] for prompt in prompts]
+
+
+def test_steering_favours_unused_keywords_and_going_on(tiny_models):
+    tokenizer = LocalModel(tiny_models["text"]).tokenizer
+    requests = [
+        Plan(id="short", keywords=["lemon", "honey"], generic=["boil", "pour"], steps=[]),
+        Plan(id="done", keywords=["milk"], generic=["boil"], steps=[]),
+    ]
+    steering = Steering(requests, tokenizer, strength=2)
+    for text in ("honey:", "honey:1. add lemon"):  # the prompt, which uses up no keyword, and then a reply
+        scores = steering(torch.tensor([tokenizer.encode(text)] * 2), torch.zeros(2, len(tokenizer)))
+    changes = [{tokenizer.decode(token): row[token].item() for token in row.nonzero()} for row in scores]
+    assert changes == [{" honey": 2, "</s>": -2}, {" milk": 2}]
+
+
+def test_a_text_model_refuses_a_picture(tiny_models, pictures):
+    with pytest.raises(UserError, match="reads only text"):
+        make_plans(
+            [Plan(id="a", image=pictures["blue"], steps=[])],
+            LocalModel(tiny_models["text"]),
+            PlannerSettings(),
+        )
+
+
+def test_the_customization_gradient_estimates_that_of_the_expected_reward(tiny_models):
+    """Over replies of one token, the expectation can be summed exactly."""
+    run, request = training(tiny_models["text"]), PLANS[0]
+    model, weights = run.model, list(run.weights.values())
+
+    def gradient(loss):
+        return torch.cat([part.flatten() for part in torch.autograd.grad(loss, weights)])
+
+    def reward(plans):
+        return [float("".join(plan.steps).isascii()) for plan in plans]
+
+    chances = model.network(**model.inputs([planning_prompt(request)])).logits[0, -1].softmax(0)
+    rewards = reward([request.with_steps(steps_of(model.text([token]))) for token in range(len(chances))])
+    exact = gradient(-chances @ torch.tensor(rewards))
+    estimate = gradient(customization_loss(model, request, reward, samples=400, max_tokens=1)[0])
+    assert float(estimate @ exact / (exact @ exact)) == pytest.approx(1, abs=0.3)
+
+
+def test_lambda_weighs_the_customization_gradient(tiny_models):
+    def gradient(customization):
+        run = training(tiny_models["text"], customization=customization)
+        run.customize(PLANS[0])
+        return torch.cat([weight.grad.flatten() for weight in run.weights.values()])
+
+    assert gradient(1e-3).norm() > 0
+    torch.testing.assert_close(gradient(1e-2), 10 * gradient(1e-3))
+
+
+def test_an_unrated_sample_is_left_out_and_not_taken_as_zero(tiny_models):
+    model = training(tiny_models["text"]).model
+    loss, rewards = customization_loss(model, PLANS[0], lambda _: [0.5, None, 0.5], 3, 4)
+    assert (loss, rewards) == (0, [0.5, 0.5])
+    assert coverage_reward([PLANS[0], Plan(id="a", steps=[])]) == [1, None]
+
+
+def test_a_restart_changes_nothing(tiny_models, tmp_path):
+    whole, first, second = (training(tiny_models["text"], epochs=3, batch_size=2) for _ in range(3))
+    figures = list(whole.run())
+    early = list(islice(first.run(), 2))
+    first.save_state(tmp_path)
+    second.load_state(tmp_path)
+    assert early + list(second.run()) == figures
+    torch.testing.assert_close(second.weights, whole.weights)

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from support import random_knowledge
+
+from benchmarks.plain import PlainTransformerHead
+from ray_paprika.data.annotations import AnnotatedVideo, Annotations, Step
+from ray_paprika.data.samples import Samples, build_samples
+from ray_paprika.graph.procedural_graph import ProceduralGraph
+from ray_paprika.models.downstream_heads import PoolingHead, TransformerHead
+from ray_paprika.settings.schema import Evaluate
+from ray_paprika.training import transfer
+from ray_paprika.training.downstream import Inputs, fit_head
+
+spans = st.lists(st.tuples(st.integers(0, 90), st.integers(1, 30)), min_size=1, max_size=6)
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+
+
+@given(spans)
+def test_forecasting_sees_only_what_ended_before_the_target(spans):
+    """The release's fault 1."""
+    steps = sorted(Step(start, start + length, str(n), str(n)) for n, (start, length) in enumerate(spans))
+    names = {str(n): str(n) for n in range(len(spans))}
+    annotations = Annotations({"v": AnnotatedVideo("t", "train", steps)}, ["t"], names, 0, 0)
+    times = np.array([[start, start + 10] for start in range(0, 120, 10)])
+    samples = build_samples(annotations, {"v": times})["step_forecasting"]
+    found = dict(zip(samples.target, np.split(samples.rows, samples.bounds[1:-1]), strict=False))
+    for target in steps:
+        earlier = [step for step in steps if step.start < target.start]
+        expected = [
+            row
+            for row, (start, end) in enumerate(times)
+            if end <= target.start and any(start < step.end and end > step.start for step in earlier)
+        ]
+        assert list(found.get(int(target.key), [])) == expected
+
+
+def random_samples(count=90, seed=0):
+    random = np.random.default_rng(seed)
+    lengths, target = random.integers(1, 6, count), random.integers(0, 3, count)
+    features = (np.eye(8)[np.repeat(target, lengths)] + 0.3 * random.standard_normal((lengths.sum(), 8))).astype("f4")
+    return features, Samples(np.arange(lengths.sum()), np.cumsum([0, *lengths]), target, np.arange(count) % 3)
+
+
+@pytest.mark.parametrize("head", [PoolingHead, TransformerHead])
+def test_a_prediction_does_not_depend_on_its_batch(head):
+    """The release's fault 5."""
+    inputs, model = Inputs(*random_samples(), pooled=head is PoolingHead, device="cpu"), head(8, 5, 16, 3)
+    alone = torch.cat([model(*inputs(np.array([index]))) for index in range(10)])
+    torch.testing.assert_close(model(*inputs(np.arange(10))), alone)
+
+
+def test_folded_transformer_gives_the_stock_layers_logits():
+    torch.manual_seed(0)
+    ours = TransformerHead(32, 9, 16, 5)
+    for parameter in ours.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    segments, lengths = torch.randn(4, 9, 32), torch.tensor([9, 1, 4, 7])
+    torch.testing.assert_close(ours(segments, lengths), PlainTransformerHead(ours)(segments, lengths))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("head", ["mlp", "transformer"])
+def test_heads_learn_and_test_labels_choose_nothing(head, device):
+    """The release's fault 2."""
+    features, samples = random_samples()
+    wrong = samples._replace(target=np.where(samples.split == 2, (samples.target + 1) % 3, samples.target))
+    settings = Evaluate(epochs=15, batch_size=8, step_hidden=32, feedforward=16, mlp_learning_rate=0.01, transformer_learning_rate=0.01)
+    honest, misled = (fit_head(features, s, 3, "step_recognition", head, settings, 0, device) for s in (samples, wrong))
+    assert honest.test > 80 > 20 > misled.test
+    assert honest.epoch == misled.epoch
+    assert (honest.predictions == misled.predictions).all()
+
+
+def test_knowledge_transfer_puts_the_successor_after_each_segment():
+    knowledge = random_knowledge([2, 2], node_of_step=[0, 1, 1, 2])
+    edges = sparse.csr_array(np.array([[0, 1, 0.5], [0, 0, 1], [0, 0, 0]]))
+    graph, e = ProceduralGraph(knowledge, edges, [], None, None), knowledge.embeddings
+    np.testing.assert_allclose(transfer.next_step_embeddings(graph, "articles"), [e[1], 0 * e[0], e[3], 0 * e[0]])
+    by_graph = [((e[1] + e[2]) / 2 + e[3]) / 2, e[3], e[3], 0 * e[0]]
+    np.testing.assert_allclose(transfer.next_step_embeddings(graph, "graph"), by_graph, atol=1e-6)
+    samples = Samples(np.array([0, 1]), np.array([0, 2]), np.array([0]), np.array([0]))
+    joined, longer = transfer.interleaved(e[:2], e[2:], samples)
+    assert (joined[longer.rows] == e[[0, 2, 1, 3]]).all()

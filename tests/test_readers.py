@@ -1,0 +1,196 @@
+import json
+import os
+import pickle
+
+import numpy as np
+import pytest
+from support import shared
+
+from ray_paprika import limits
+from ray_paprika.data import subtitles
+from ray_paprika.data.annotations import read_annotations
+from ray_paprika.data.arrays import read_step_vectors
+from ray_paprika.data.articles import Article, read_articles
+from ray_paprika.data.corpus_tasks import read_video_tasks
+from ray_paprika.data.features import FEATURE_SUFFIXES, find_files, read_video, segment_times
+from ray_paprika.errors import UserError
+from ray_paprika.settings.schema import Benchmark
+
+TABLE = """video,task,step,start,end,split
+007,Crêpes,Whisk,0.5,9.25,train
+1e5,Crêpes,Flip,2,70.5,validation
+-abc,Tea,Pour,1,3,test
+NA,Tea,Wait,4,8,train
+"""
+SAVED_AS = {
+    "bom": lambda t: t.encode("utf-8-sig"),
+    "utf16 tabs": lambda t: t.replace(",", "\t").encode("utf-16"),
+    "crlf": lambda t: t.replace("\n", "\r\n").encode(),
+    "cr": lambda t: t.replace("\n", "\r").encode(),
+    "german": lambda t: ("sep=;\n" + t.replace(",", ";").replace(".", ",")).encode(),
+    "title and gaps": lambda t: ("My labels, v2\n\n" + t.replace("\n", "\n,,,,,\n")).encode(),
+    "header case": lambda t: t.replace("video,task,step,start", "Video ID, TASK ,Step,Start (s)").encode(),
+    "clock": lambda t: t.replace("70.5", "1:10.5").encode(),
+    "file names": lambda t: t.replace("007", "007.MP4").encode(),
+}
+
+
+def annotations_of(tmp_path, data, **settings):
+    (tmp_path / "a.csv").write_bytes(data)
+    return read_annotations(Benchmark(annotations=tmp_path / "a.csv", **settings))
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
+    clean = annotations_of(tmp_path, TABLE.encode())
+    assert list(clean.videos) == ["-abc", "007", "1e5", "NA"]
+    assert clean.videos["007"].steps[0][:2] == (0.5, 9.25)
+    assert annotations_of(tmp_path, SAVED_AS[way](TABLE)) == clean
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (TABLE.encode("cp1252"), "line 2.*UTF-8"),
+        (TABLE.replace("70.5", '"1,234"').encode(), "line 3.*thousands"),
+        (TABLE.replace("70.5", "soon").encode(), "not a time"),
+        (TABLE.replace("Whisk", "Whisk, then rest").encode(), "more cells"),
+        (TABLE.replace("start", "from").encode(), "needs a header"),
+        (TABLE.replace("NA,", "007,").encode(), "second task"),
+    ],
+)
+def test_an_ambiguous_table_names_the_cause(tmp_path, data, message):
+    with pytest.raises(UserError, match=message):
+        annotations_of(tmp_path, data)
+
+
+def test_splits_and_class_ids_depend_on_names_alone(tmp_path):
+    """The release's fault 6."""
+    rows = [f"v{n},task {n % 4},step {n % 7},0,5" for n in range(100)]
+
+    def read(rows, **settings):
+        return annotations_of(tmp_path, "\n".join(["video,task,step,start,end", *rows]).encode(), **settings)
+
+    first, second = read(rows), read(rows[::-1])
+    assert first == second
+    assert list(first.steps) == list(second.steps) == sorted(first.steps)
+    assert [video.split for video in first.videos.values()].count("test") == 20
+    assert first.held_out != read(rows, split_seed=1).held_out
+
+
+def test_crosstask():
+    found = read_annotations(Benchmark(format="crosstask", annotations=shared("crosstask")))
+    assert (len(found.tasks), len(found.steps)) == (83, 105)
+    assert sum(bool(video.steps) for video in found.videos.values()) == 2750
+
+
+def test_kitchen_skips_and_orders_steps():
+    found = read_annotations(Benchmark(format="coin", annotations=shared("kitchen/annotations.json")))
+    assert (found.skipped_steps, len(found.held_out)) == (98, 40)
+    assert found.reordered_videos
+    assert all(video.steps == sorted(video.steps) for video in found.videos.values())
+
+
+def test_real_wikihow_drops_blank_steps_and_the_empty_article():
+    articles = read_articles(str(shared("wikihow/how_to_steps.tar.gz")))
+    assert len(articles) == 2110
+    assert all(step for article in articles for step in article.steps)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Tea\n\n## Ingredients\n- water\n\n## Steps\n1. Boil **water**\n   - a tip\n2. Pour\n\n## Tips\n1. Sip",
+        "---\na: 1\n---\n# Tea\nIngredients:\n\n- water\n\nMethod:\n\n* [ ] Boil\n  water\n* [Pour](http://x)",
+        "Tea\r\n\r\n1) Boil water\r\n2) Pour\r\n",
+        "Ingredients:\n- water\nSteps:\n- Boil water\n- Pour",
+        "• Boil water\n• Pour",
+        "Step 1: Boil water\nStep 2: Pour",
+        "    1. Boil water\n    2. Pour",
+    ],
+)
+def test_written_steps(tmp_path, text):
+    (tmp_path / "Tea.MD").write_bytes(text.encode())
+    assert read_articles(str(tmp_path)) == [Article("Tea", ["Boil water", "Pour"])]
+
+
+def test_article_table_and_json_order(tmp_path):
+    (tmp_path / "a.csv").write_text("Task;Step\nTea;Boil, gently\n;Pour\nToast;Slice")
+    assert read_articles(str(tmp_path / "a.csv")) == [("Tea", ["Boil, gently", "Pour"]), ("Toast", ["Slice"])]
+    (tmp_path / "Make-Tea.json").write_text(json.dumps({n: {"text": n} for n in ("10", "2", "1")}))
+    assert read_articles(str(tmp_path)) == [("Make Tea", ["1", "2", "10"])]
+
+
+def test_too_many_steps_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "STEPS", 2)
+    (tmp_path / "a.md").write_text("- a\n- b\n- c")
+    with pytest.raises(UserError, match="3 steps; the limit is 2"):
+        read_articles(str(tmp_path))
+
+
+@pytest.mark.parametrize("names", ["1\tMix, then bake\n2\tTea", '1,"Mix, then bake"\r\n\r\n2,Tea', "1;Mix, then bake\n2;Tea"])
+def test_corpus_tasks(tmp_path, names):
+    (tmp_path / "names").write_text(names)
+    (tmp_path / "tasks").write_text("video_id,rank,task_id\n007,0,1\nNA,0,2\nb,0,\nother,0,9")
+    found = read_video_tasks(str(tmp_path / "tasks"), str(tmp_path / "names"), {"007", "NA", "b"})
+    assert found == {"007": "Mix, then bake", "NA": "Tea"}
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+def test_pickles_of_arrays_load(tmp_path, protocol):
+    (tmp_path / "e.pickle").write_bytes(pickle.dumps(np.eye(2), protocol))
+    assert (read_step_vectors(str(tmp_path / "e.pickle"), 2)[0] == np.eye(2)).all()
+
+
+def test_other_pickles_run_nothing(tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    (tmp_path / "e.pickle").write_bytes(pickle.dumps(MakesFolder()))
+    with pytest.raises(UserError, match="only arrays"):
+        read_step_vectors(str(tmp_path / "e.pickle"), 2)
+    assert not (tmp_path / "made").exists()
+
+
+def test_feature_layouts_agree(tmp_path):
+    features = np.arange(12.0).reshape(3, 4)
+    np.save(tmp_path / "a.npy", features.astype(np.float16))
+    np.savez_compressed(tmp_path / "b.npz", features.astype(">f8"))
+    (tmp_path / "c").mkdir()
+    np.save(tmp_path / "c/video.npy", np.stack([features - 1, features, features + 1], 1))
+    np.save(tmp_path / "c/segment_time.npy", np.arange(9).reshape(3, 3) * 3.2)
+    np.save(tmp_path / "c/text_mpnet.npy", features)
+    videos = [read_video(file, 4, 9.6) for file in find_files(str(tmp_path), FEATURE_SUFFIXES)]
+    assert sorted(video.id for video in videos) == ["a", "b", "c"]
+    for video in videos:
+        assert video.features.tolist() == features.tolist()
+        assert video.times.tolist() == [[0, 9.6], [9.6, 19.2], [19.2, 28.8]]
+
+
+@pytest.mark.parametrize(
+    ("given", "clips"),
+    [([[0, 6], [6, 12]], 3), ([[0, 6], [6, 12]], 2), ([[0, 3], [6, 9]], 2), ([0, 6], 1), ([[0, 2, 4], [6, 8, 10]], 3)],
+)
+def test_segment_times_as_pairs_or_starts(given, clips):
+    assert segment_times(np.array(given), 2, clips, 9.6).tolist() == [[0, 6], [6, 12]]
+
+
+SUBTITLES = {
+    "v.csv": "start,end,text\n1,4,boil it\n9,31.5,pour\n",
+    "v.json": '{"start": [1, 9], "end": [4, 31.5], "text": ["boil it", "pour"]}',
+    "v.srt": "\ufeff1\r\n00:00:01,000 --> 00:00:04,000\r\nboil\r\nit\r\n\r\n2\r\n00:00:09,000 --> 00:00:31,500\r\npour",
+    "v.en.vtt": "WEBVTT\n\n00:01.000 --> 00:04.000\n<i>boil it</i>\n\n00:09.000 --> 00:31.500\npour\n",
+}
+
+
+@pytest.mark.parametrize("name", SUBTITLES)
+def test_subtitles_are_matched_by_time_whatever_their_length(tmp_path, name):
+    (tmp_path / name).write_bytes(SUBTITLES[name].encode())
+    cues = subtitles.read_cues(str(tmp_path / subtitles.find_subtitles(str(tmp_path))["v"].name))
+    assert subtitles.spoken_during(cues, np.array([[0, 10]])) == ["boil it pour"]
+    assert subtitles.spoken_during(cues, np.array([[0, 5], [5, 40], [40, 50]])) == ["boil it", "pour", ""]
+
+
+def test_real_subtitles():
+    assert all(len(subtitles.read_cues(str(path))) > 5 for path in shared("subtitles").iterdir())
