@@ -1,4 +1,6 @@
 # The paper's ablation. Add preset=paper to run it with the paper's adapter and heads.
+settings:
+  pretrain.start_competes: false  # else trials that gain nothing all show the untrained adapter
 variants:
   VNM: {pretrain.objectives: [vnm]}
   VTM wikiHow: {pretrain.objectives: [vtm_wikihow]}

@@ -2,8 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-from pydantic import model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from ray_paprika.settings.base import InputPath, Section
 from ray_paprika.settings.planning import PlanSettings
@@ -95,10 +102,11 @@ class Pretrain(Section):
     bottleneck: PositiveInt = 128
     heads: Literal["small", "paper"] = "small"
     head_width: PositiveInt = 128
-    epochs: NonNegativeInt = 10
+    epochs: NonNegativeInt = 5
     batch_size: PositiveInt = 256
-    learning_rate: PositiveFloat = 1e-3
+    learning_rate: PositiveFloat = 1e-4
     weight_decay: NonNegativeFloat = 0
+    start_competes: bool = True
     workers: PositiveInt = 1
     checkpoint: InputPath | None = None
 
@@ -114,6 +122,7 @@ class Evaluate(Section):
     mlp_learning_rate: PositiveFloat = 1e-3
     transformer_learning_rate: PositiveFloat = 3e-4
     weight_decay: NonNegativeFloat = 1e-3
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
     attention_heads: PositiveInt = 8
     feedforward: PositiveInt = 1024
     task_hidden: PositiveInt = 128
@@ -169,9 +178,10 @@ class Config(Section):
 
 PAPER: dict[str, Any] = {
     "graph": {"matches_per_segment": None},
-    "pretrain": {"adapter": "paper", "heads": "paper", "learning_rate": 1e-4, "epochs": 300},
+    "pretrain": {"adapter": "paper", "heads": "paper", "epochs": 300, "start_competes": False},
     "evaluate": {
         "standardize": False,
+        "label_smoothing": 0,
         "epochs": 1000,
         "patience": 50,
         "batch_size": 16,

@@ -12,6 +12,7 @@ from ray_paprika.models.downstream_heads import PoolingHead, TransformerHead
 from ray_paprika.settings.schema import Evaluate
 
 PREDICTION_BATCH = 64
+SMALL_BATCH = 16
 
 
 class Outcome(NamedTuple):
@@ -68,24 +69,22 @@ def fit_head(
         else TransformerHead(*shape, settings.attention_heads, settings.feedforward)
     ).to(device)
     rate = settings.mlp_learning_rate if head == "mlp" else settings.transformer_learning_rate
-    optimizer = torch.optim.Adam(
-        model.parameters(), rate, weight_decay=settings.weight_decay, fused=True
-    )
+    optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=settings.weight_decay, fused=True)
     train, validation, test = (samples.in_split(name) for name in ("train", "validation", "test"))
+    batch_size = min(settings.batch_size, max(SMALL_BATCH, len(train) // 8))  # few samples need more steps
     random = np.random.default_rng(seed)
     best, best_epoch, best_weights = (-1.0, 0.0), 0, {}
     for epoch in range(1, settings.epochs + 1):
         order = random.permutation(train)
-        for start in range(0, len(order), settings.batch_size):
-            chosen = order[start : start + settings.batch_size]
+        for start in range(0, len(order), batch_size):
+            chosen = order[start : start + batch_size]
             optimizer.zero_grad()
-            nn.functional.cross_entropy(
-                model(*inputs(chosen)), inputs.send(samples.target[chosen])
-            ).backward()
+            logits, targets = model(*inputs(chosen)), inputs.send(samples.target[chosen])
+            nn.functional.cross_entropy(logits, targets, label_smoothing=settings.label_smoothing).backward()
             optimizer.step()
-        logits, targets = _logits(model, inputs, validation), samples.target[validation]
+        logits, answers = _logits(model, inputs, validation), samples.target[validation]
         # Few validation samples often tie on accuracy; then the lower loss is the better guide.
-        score = _accuracy(logits, targets), -float(nn.functional.cross_entropy(logits, torch.tensor(targets)))
+        score = _accuracy(logits, answers), -float(nn.functional.cross_entropy(logits, torch.tensor(answers)))
         if score[0] > best[0]:
             deadline = epoch + settings.patience
         if score > best:

@@ -156,9 +156,10 @@ class Trainer:
         best = self.record.history[self.record.best_epoch]
         if best["epoch"] > 0:
             return entry["probe/forecasting"] > best["probe/forecasting"]
-        # The paper's adapter starts as noise. Ours starts useful, and is not given up for a lucky epoch.
-        margin = -np.inf if self.model.adapter.kind == "paper" else best["probe/standard_error"]
-        return entry["probe/forecasting"] > best["probe/forecasting"] + margin
+        if not self.job.settings.start_competes or self.model.adapter.kind == "paper":  # that starts as noise
+            return True
+        # The best of several epochs is partly luck, so it must beat the start by more than the noise.
+        return entry["probe/forecasting"] > best["probe/forecasting"] + best["probe/standard_error"]
 
     def _step_head(self) -> list[str]:
         return [f"heads.{column}." for column in STEP_HEADS if column in self.model.heads][:1]
