@@ -12,7 +12,9 @@ app = typer.Typer(help="Make, score and learn customized plans.", no_args_is_hel
 
 def _run(name: str, as_json: bool, *arguments: str, **options: Any) -> None:
     def command() -> dict[str, Any]:
-        return getattr(importlib.import_module("ray_paprika.stages.plan_commands"), name)(*arguments, **options)
+        return getattr(importlib.import_module("ray_paprika.stages.plan_commands"), name)(
+            *arguments, **options
+        )
 
     finish(command, as_json, _show_plan if name == "make" else _show_figures)
 
@@ -35,14 +37,25 @@ def make(
     config: ConfigFile,
     objective: Annotated[str, typer.Argument(metavar="OBJECTIVE", help='Such as "make pancakes".')],
     overrides: Overrides = None,
-    picture: Annotated[str | None, typer.Option(metavar="FILE", help="A picture or clip of how things are.")] = None,
+    picture: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A picture or clip of how things are.")
+    ] = None,
     keywords: Annotated[str, typer.Option(metavar="A,B", help="What the plan should use.")] = "",
     planner: Annotated[bool, typer.Option(help="Use the trained planner, if there is one.")] = True,
     as_json: AsJson = False,
 ) -> None:
     """List the steps that remain to reach an objective."""
     wanted = [word.strip() for word in keywords.split(",") if word.strip()]
-    _run("make", as_json, config, objective, *overrides or [], picture=picture, keywords=wanted, use_planner=planner)
+    _run(
+        "make",
+        as_json,
+        config,
+        objective,
+        *overrides or [],
+        picture=picture,
+        keywords=wanted,
+        use_planner=planner,
+    )
 
 
 @app.command()
@@ -60,7 +73,9 @@ def train(config: ConfigFile, overrides: Overrides = None, as_json: AsJson = Fal
 def _show_plan(plan: dict[str, Any]) -> None:
     from ray_paprika.planning.prompts import numbered
 
-    sources = ["the planner"] * bool(plan["planner"]) + [f"the article {plan['article']!r}"] * bool(plan["article"])
+    sources = ["the planner"] * bool(plan["planner"]) + [f"the article {plan['article']!r}"] * bool(
+        plan["article"]
+    )
     print(f"From {' and '.join(sources)}:\n{numbered(plan['steps'])}")
     if plan["unused_keywords"]:
         print(f"Keywords not used: {', '.join(plan['unused_keywords'])}")
@@ -73,7 +88,9 @@ def _show_figures(result: dict[str, Any]) -> None:
     alignments, scores = result.pop("alignments", {}), result.pop("scores", {})
     show_result(result)
     for name, links in alignments.items():
-        rows = [[link["reference"] or "-", link["predicted"] or "-", f"{link['score']:+.2f}"] for link in links]
+        rows = [
+            [link["reference"] or "-", link["predicted"] or "-", f"{link['score']:+.2f}"] for link in links
+        ]
         print_table(["Reference", "Predicted", "Score"], rows, title=f"\n{name}")
     if scores:
         names = list(dict.fromkeys(name for row in scores.values() for name in row))

@@ -53,4 +53,6 @@ class CachedChat:
 
     @cached_property
     def local_model(self) -> Any:
-        return import_extra("ray_paprika.planning.local_model", "planning").LocalModel(self.settings.model, self.device)
+        return import_extra("ray_paprika.planning.local_model", "planning").LocalModel(
+            self.settings.model, self.device
+        )

@@ -19,10 +19,12 @@ class NoArticleFits(UserError):
     pass
 
 
-def choose_article(request: Plan, articles: Sequence[Article], cosines: np.ndarray, threshold: float) -> Article:
+def choose_article(
+    request: Plan, articles: Sequence[Article], cosines: np.ndarray, threshold: float
+) -> Article:
     """`cosines` are those of the articles' titles with the objective."""
-    fitting = np.flatnonzero(cosines >= threshold)
-    if not len(fitting):
+    fitting = np.flatnonzero(cosines >= threshold).tolist()
+    if not fitting:
         nearest = [f"{articles[row].title} ({cosines[row]:.2f})" for row in np.argsort(-cosines)[:3]]
         raise NoArticleFits(
             f"No article fits {request.objective!r}. The nearest are:{listing(nearest)}\n"
@@ -38,5 +40,7 @@ def choose_article(request: Plan, articles: Sequence[Article], cosines: np.ndarr
 
 def current_step(steps: Sequence[str], picture_or_clip: str, encoder: VideoEncoder, seconds: float) -> int:
     """The step that looks most like the picture, or like the end of the clip."""
-    frames = latest_frames(picture_or_clip, seconds, encoder.frames, encoder.size, getattr(encoder, "crop", True))
+    frames = latest_frames(
+        picture_or_clip, seconds, encoder.frames, encoder.size, getattr(encoder, "crop", True)
+    )
     return int(np.argmax(encoder.encode_text(steps) @ encoder.encode_video(frames[None])[0]))

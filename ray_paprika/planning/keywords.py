@@ -23,10 +23,14 @@ def stemmed(text: str) -> str:
     return f" {' '.join(map(stem, words(text)))} "
 
 
+def unused_keywords(keywords: Sequence[str], steps: Sequence[str]) -> list[str]:
+    text = "|".join(map(stemmed, steps))
+    return [keyword for keyword in keywords if stemmed(keyword) not in text]
+
+
 def keyword_coverage(keywords: Sequence[str], steps: Sequence[str]) -> float:
     """The share of the keywords, of which there must be one, that some step mentions."""
-    text = "|".join(map(stemmed, steps))
-    return sum(stemmed(keyword) in text for keyword in keywords) / len(keywords)
+    return 1 - len(unused_keywords(keywords, steps)) / len(keywords)
 
 
 def distinctive_words(

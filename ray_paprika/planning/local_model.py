@@ -32,20 +32,16 @@ class LocalModel:
         dtype = torch.float32 if device == "cpu" else torch.bfloat16
         self.network = load_pretrained(loader, name, dtype=dtype).to(device).eval()
 
-    def chat(self, prompt: Prompt, reply: str | None = None) -> str:
-        """The prompt in the model's own chat format, up to the end of `reply` or ready for one."""
+    def chat(self, prompt: Prompt) -> str:
+        """The prompt in the model's own chat format, ready for a reply."""
         if prompt.pictures and not self.sees:
             raise UserError(
-                f"The model {self.name!r} reads only text. Give no picture, or choose one that sees."
+                f"The model {self.name!r} reads only text. Choose one that sees, give no picture, "
+                "or for a teacher or a judge set pictures=false."
             )
-
-        def turn(role: str, text: str, pictures: int = 0) -> dict[str, Any]:
-            parts = [*[{"type": "image"}] * pictures, {"type": "text", "text": text}]
-            return {"role": role, "content": parts if self.sees else text}
-
-        turns = [turn("user", prompt.text, len(prompt.pictures))]
-        turns += [] if reply is None else [turn("assistant", reply)]
-        return self.processor.apply_chat_template(turns, tokenize=False, add_generation_prompt=reply is None)
+        parts = [*[{"type": "image"}] * len(prompt.pictures), {"type": "text", "text": prompt.text}]
+        turn = {"role": "user", "content": parts if self.sees else prompt.text}
+        return self.processor.apply_chat_template([turn], tokenize=False, add_generation_prompt=True)
 
     def inputs(self, prompts: Sequence[Prompt]) -> Any:
         """A batch of prompts that all have pictures, or all have none."""
@@ -59,10 +55,12 @@ class LocalModel:
 
     def reply_tokens(self, prompt: Prompt, reply: str) -> list[int]:
         """The tokens that follow the prompt when the model gives this reply and stops."""
-        before, after = (self.tokenizer.encode(self.chat(prompt, text)) for text in (None, reply))
-        tokens = after[len(before) :]
-        stop = self.tokenizer.eos_token_id
-        return [*(tokens[: tokens.index(stop)] if stop in tokens else tokens), stop]
+        before = self.chat(prompt)
+        whole = before + ("" if before[-1].isspace() else " ") + reply
+        return [
+            *self.tokenizer.encode(whole)[len(self.tokenizer.encode(before)) :],
+            self.tokenizer.eos_token_id,
+        ]
 
     def log_probabilities(self, prompt: Prompt, tokens: Sequence[int]) -> torch.Tensor:
         """Of each token of a reply. Logits are computed for the reply alone."""

@@ -8,11 +8,12 @@ import peft
 import torch
 
 from ray_paprika import storage
+from ray_paprika.errors import UserError
 from ray_paprika.planning.local_model import LocalModel
 from ray_paprika.planning.pictures import read_picture
 from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.prompts import Prompt, listed_steps
-from ray_paprika.planning.steering import Steering
+from ray_paprika.planning.steering import Steering, edit_generic
 from ray_paprika.settings.planning import PlannerSettings
 
 # The linear layers of the language model; the vision tower and its projector stay frozen.
@@ -41,7 +42,10 @@ def add_lora(model: LocalModel, rank: int, seed: int) -> None:
     """Freeze the model and give it an adapter that, as yet, changes nothing."""
     torch.manual_seed(seed)
     config = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=LORA_LAYERS)
-    model.network = peft.get_peft_model(model.network, config).eval()
+    try:
+        model.network = peft.get_peft_model(model.network, config).eval()
+    except ValueError as error:
+        raise UserError(f"{model.name!r} has no layers named like Llama's. Choose another model.") from error
 
 
 def save_adapter(model: LocalModel, folder: str) -> None:
@@ -68,4 +72,5 @@ def make_plans(requests: Sequence[Plan], model: LocalModel, settings: PlannerSet
         return Steering([requests[row] for row in rows], model.tokenizer, settings.steering)
 
     replies = model([planning_prompt(request) for request in requests], settings.max_tokens, steer)
-    return [request.with_steps(steps_of(reply)) for request, reply in zip(requests, replies, strict=True)]
+    plans = [request.with_steps(steps_of(reply)) for request, reply in zip(requests, replies, strict=True)]
+    return [edit_generic(plan) for plan in plans] if settings.keep_generic else plans

@@ -5,12 +5,12 @@ from typing import Any
 
 from ray_paprika import storage
 from ray_paprika.errors import UserError, import_extra
-from ray_paprika.settings.base import resolve_path
-from ray_paprika.settings.load import flatten, load_config
-from ray_paprika.settings.schema import Config
 from ray_paprika.planning.alignment import align
 from ray_paprika.planning.metrics import pair_by_id
 from ray_paprika.planning.plans import Plan, read_plans
+from ray_paprika.settings.base import resolve_path
+from ray_paprika.settings.load import flatten, load_config
+from ray_paprika.settings.schema import Config
 from ray_paprika.stages.plan_scores import score_plans
 from ray_paprika.tracking.runs import Run, parameters
 
@@ -111,7 +111,11 @@ def _load_with_extra(config: str, overrides: Sequence[str]) -> Config:
 
 
 def _log(
-    config: Config, name: str, identity: Any, figures: dict[str, Any], history: Sequence[dict[str, float]] = ()
+    config: Config,
+    name: str,
+    identity: Any,
+    figures: dict[str, Any],
+    history: Sequence[dict[str, float]] = (),
 ) -> dict[str, Any]:
     with Run(config, name, parameters(config, UNRELATED), identity) as run:
         if not run.holds(run.key):

@@ -36,7 +36,9 @@ def _configured_plans(config: Config) -> tuple[list[Plan], list[Plan]]:
     if data.training:
         return read_plans(data.training), read_plans(data.validation) if data.validation else []
     if not config.plan.teacher:
-        raise UserError("Nothing to train on. Set plan.data.training, plan.data.youcook2 or plan.teacher.model.")
+        raise UserError(
+            "Nothing to train on. Set plan.data.training, plan.data.youcook2 or plan.teacher.model."
+        )
     labels = pseudo_labels(config)
     return read_plans(labels / "train.jsonl"), read_plans(labels / "validation.jsonl")
 

@@ -21,7 +21,7 @@ class Evaluation:
     def __init__(self, config: Config, writer: Artifact | str, references: list[Plan]) -> None:
         settings, judge = config.plan.planner, config.plan.judge
         self.config, self.writer, self.references = config, writer, references
-        decoding = settings.model, settings.max_tokens, settings.steering
+        decoding = settings.model, settings.max_tokens, settings.steering, settings.keep_generic
         self.plans = Artifact.of(config.output, "plan_predictions", writer, decoding, identity(references))
         recipe = self.plans, config.plan.score, judge and judge.identity
         self.scores = Artifact.of(config.output, "plan_scores", recipe)
@@ -40,9 +40,13 @@ class Evaluation:
         else:
             adapter = self.writer.folder if isinstance(self.writer, Artifact) else None
             write = functools.partial(_write, self.config.plan.planner, adapter)
-            parts = [references[start : start + TASK_PLANS] for start in range(0, len(references), TASK_PLANS)]
+            parts = [
+                references[start : start + TASK_PLANS] for start in range(0, len(references), TASK_PLANS)
+            ]
             title = f"Planning with the {'trained' if adapter else 'untuned'} model"
-            plans = [plan for part in run_tasks(self.config, title, write, parts, gpu_helps=True) for plan in part]
+            plans = [
+                plan for part in run_tasks(self.config, title, write, parts, gpu_helps=True) for plan in part
+            ]
         write_plans(self.plans / "reference.jsonl", references)
         write_plans(self.plans / "predicted.jsonl", plans)
         return {}

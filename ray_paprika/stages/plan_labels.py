@@ -3,7 +3,6 @@
 import functools
 import math
 import statistics
-from collections import Counter
 from typing import Any
 
 import pyarrow as pa
@@ -11,12 +10,11 @@ import pyarrow as pa
 from ray_paprika import console, storage
 from ray_paprika.artifacts import Artifact
 from ray_paprika.data import subtitles
-from ray_paprika.data.annotations import SPLITS
+from ray_paprika.data.annotations import SPLITS, AnnotatedVideo
 from ray_paprika.data.features import VIDEO_SUFFIXES, find_files
 from ray_paprika.errors import UserError
 from ray_paprika.planning.evidence import SourceVideo, describe
 from ray_paprika.planning.judge import LABEL_QUESTIONS, rate_labels
-from ray_paprika.planning.metrics import summarise
 from ray_paprika.planning.pictures import jpeg
 from ray_paprika.planning.plans import Plan, write_plans
 from ray_paprika.planning.prompts import Prompt
@@ -38,7 +36,9 @@ def pseudo_labels(config: Config) -> Artifact:
     chats = [chat and chat.identity for chat in (settings.teacher, settings.judge)]
     inputs = [(v.generic, v.annotation.split, v.annotation.steps, v.cues) for v in videos]
     stamps = [video.file and storage.describe(video.file) for video in videos]
-    artifact = Artifact.of(config.output, "plan_labels", inputs, stamps, chats, settings.frames, settings.score)
+    artifact = Artifact.of(
+        config.output, "plan_labels", inputs, stamps, chats, settings.frames, settings.score
+    )
     shards = [videos[start : start + SHARD_VIDEOS] for start in range(0, len(videos), SHARD_VIDEOS)]
 
     def make() -> dict[str, Any]:
@@ -56,7 +56,7 @@ def pseudo_labels(config: Config) -> Artifact:
 
 def source_videos(config: Config) -> tuple[list[SourceVideo], int]:
     """The annotated videos of which the teacher can see or hear something, and a count of the rest."""
-    annotated = {}
+    annotated: dict[str, AnnotatedVideo] = {}
     files: dict[str, str] = {}
     for name, annotations in all_annotations(config).items():
         annotated |= {video: entry for video, entry in annotations.videos.items() if entry.steps}
@@ -76,8 +76,8 @@ def source_videos(config: Config) -> tuple[list[SourceVideo], int]:
     ]
     if not videos:
         raise UserError(
-            "The teacher would see and hear nothing of any annotated video. Set the benchmark's video_folder, "
-            "or plan.subtitles to a folder of <video>.srt, .vtt, .csv or .json files."
+            "The teacher would see and hear nothing of any annotated video. Set the benchmark's "
+            "video_folder, or plan.subtitles to a folder of <video>.srt, .vtt, .csv or .json files."
         )
     return videos, len(annotated) - len(videos)
 
@@ -93,7 +93,9 @@ class LabelWorker:
         index, videos = shard
         shown = [(video.generic, describe(video, self.config.plan.frames)) for video in videos]
         labels = rewrite(shown, self.teacher, self.name)
-        read = [(self._pictured(plan, seen), seen) for plan, (_, seen) in zip(labels, shown, strict=True) if plan]
+        read = [
+            (self._pictured(plan, seen), seen) for plan, (_, seen) in zip(labels, shown, strict=True) if plan
+        ]
         ratings = rate_labels(read, self.judge) if self.judge else [{}] * len(read)
         rows = [plan.model_dump() | rating for (plan, _), rating in zip(read, ratings, strict=True)]
         storage.write_table(self.artifact.shard(index), pa.Table.from_pylist(rows))
@@ -107,17 +109,23 @@ class LabelWorker:
         return label.model_copy(update={"image": name})
 
 
-def _collect(config: Config, artifact: Artifact, videos: list[SourceVideo], rows: list[dict]) -> dict[str, Any]:
+def _collect(
+    config: Config, artifact: Artifact, videos: list[SourceVideo], rows: list[dict]
+) -> dict[str, Any]:
     labels, source = [Plan(**row) for row in rows], {video.id: video for video in videos}
     generic = [source[label.id].generic for label in labels]
     write_plans(artifact / "generic.jsonl", generic)
     for split in SPLITS:
-        write_plans(artifact / f"{split}.jsonl", (p for p in labels if source[p.id].annotation.split == split))
+        write_plans(
+            artifact / f"{split}.jsonl", (p for p in labels if source[p.id].annotation.split == split)
+        )
     if unparsed := len(videos) - len(labels):
         console.warn(f"{unparsed:,} of the teacher's {len(videos):,} replies could not be read.")
     result: dict[str, Any] = {"model_labelled": len(labels), "unparsed": unparsed}
     if labels:
-        pairs = [(Plan(id=plan.id, steps=plan.steps), label) for plan, label in zip(generic, labels, strict=True)]
+        pairs = [
+            (Plan(id=plan.id, steps=plan.steps), label) for plan, label in zip(generic, labels, strict=True)
+        ]
         result["against_generic"] = score_plans(config, pairs)[0]
     if labels and config.plan.judge:
         result["ratings"] = {name: _rating([row[name] for row in rows]) for name in LABEL_QUESTIONS}

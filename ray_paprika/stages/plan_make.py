@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import torch
-
 from ray_paprika import console, storage
 from ray_paprika.artifacts import Artifact
 from ray_paprika.data.articles import Article, read_articles
@@ -11,10 +9,11 @@ from ray_paprika.errors import UserError
 from ray_paprika.models.text_encoder import TextEncoder
 from ray_paprika.models.video_encoders import load_encoder
 from ray_paprika.planning.from_graph import NoArticleFits, choose_article, current_step
-from ray_paprika.planning.keywords import keyword_coverage
+from ray_paprika.planning.keywords import unused_keywords
 from ray_paprika.planning.planner import ADAPTER_FILES, load_planner, make_plans
 from ray_paprika.planning.plans import Plan
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
+from ray_paprika.stages.knowledge import local_device
 
 LATEST = "planner/latest.json"
 
@@ -29,7 +28,7 @@ def trained_planner(config: Config) -> Artifact | None:
 
 
 def make_plan(config: Config, request: Plan, planner: Artifact | None) -> dict[str, Any]:
-    device = "cuda" if torch.cuda.is_available() and config.resources.actor_device != "cpu" else "cpu"
+    device = local_device(config)
     article, usual = None, []
     try:
         article = _find_article(config, request, planner)
@@ -48,7 +47,7 @@ def make_plan(config: Config, request: Plan, planner: Artifact | None) -> dict[s
     return plan.model_dump(exclude={"model_labelled_by"}) | {
         "article": article and article.title,
         "planner": planner and planner.folder,
-        "unused_keywords": [word for word in plan.keywords if not keyword_coverage([word], plan.steps)],
+        "unused_keywords": unused_keywords(plan.keywords, plan.steps),
     }
 
 
@@ -67,4 +66,6 @@ def _find_article(config: Config, request: Plan, planner: Artifact | None) -> Ar
         return {}
 
     vectors = storage.read_arrays(artifact.build(make) / "vectors.safetensors")["titles"]
-    return choose_article(request, articles, vectors @ encoder([request.objective])[0], settings.article_threshold)
+    return choose_article(
+        request, articles, vectors @ encoder([request.objective])[0], settings.article_threshold
+    )

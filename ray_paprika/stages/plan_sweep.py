@@ -27,11 +27,15 @@ class PlannerWork:
 
     def history(self) -> History:
         epochs = itertools.groupby(self.stage.artifact.manifest["history"], lambda update: update["epoch"])
-        return [{"epoch": n, "cross_entropy": fmean(u["cross_entropy"] for u in updates)} for n, updates in epochs]
+        return [
+            {"epoch": n, "cross_entropy": fmean(u["cross_entropy"] for u in updates)} for n, updates in epochs
+        ]
 
     def scores(self) -> dict[str, float]:
         metrics = self.metrics()
-        others = {name: metrics[name] for name in ("a_miou", "keyword_coverage", "a_relevance") if name in metrics}
+        others: dict[str, float] = {
+            name: metrics[name] for name in ("a_miou", "keyword_coverage", "a_relevance") if name in metrics
+        }
         return {"validation": 100 * metrics["abert"], **others}
 
     def metrics(self) -> dict[str, float]:

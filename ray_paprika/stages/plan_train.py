@@ -28,7 +28,7 @@ class PlannerStage:
         self.config = config
         self.splits, self.generic = planner_data(config)
         reward = judge.identity if judge and settings.customization else None
-        learning = settings.model_dump(exclude={"workers", "steering"})
+        learning = settings.model_dump(exclude={"workers", "steering", "keep_generic"})
         recipe = identity(self.splits.training), self.generic, learning, reward, config.seed
         self.artifact = Artifact.of(config.output, "planner", recipe)
 
@@ -43,7 +43,10 @@ class PlannerStage:
         else:
             from ray_paprika.stages.runtime.workers import run_workers
 
-            slots, stop = capacity.worker_slots(config, settings.workers, "plan.planner.workers"), threading.Event()
+            slots, stop = (
+                capacity.worker_slots(config, settings.workers, "plan.planner.workers"),
+                threading.Event(),
+            )
             with console.progress("Training the planner", settings.updates(len(plans))) as update:
 
                 def follow() -> None:

@@ -23,7 +23,7 @@ KEY = os.environ["PAPRIKA_TEST_KEY"] = "sk-test-0123456789"  # on import, so tha
 COLOURS = {"red": (255, 0, 0), "yellow": (255, 255, 0), "blue": (0, 0, 255)}
 ARTICLES = {
     "Paint a Fence": ["Brush on red", "Brush on yellow", "Brush on blue", "Let it dry"],
-    "Make Tea": ["Boil water", "Steep the leaves"],
+    "Make Hot Tea": ["Boil water", "Steep the leaves"],
     "Make Iced Tea": ["Steep the leaves", "Add lemon and ice"],
 }
 COLOUR_ENCODER = f"""
@@ -33,7 +33,8 @@ class Colours:
     frames, size = 2, 8
     def __init__(self, device): pass
     def encode_video(self, clips): return clips.mean((1, 2, 3)) - 128
-    def encode_text(self, texts): return np.array([{COLOURS}.get(t.split()[-1], [128] * 3) for t in texts]) - 128
+    def encode_text(self, texts):
+        return np.array([{COLOURS}.get(t.split()[-1], [128] * 3) for t in texts]) - 128
 """
 
 
@@ -90,9 +91,9 @@ def test_score(tmp_path):
 
 
 def test_make_follows_the_article_that_fits(config):
-    plan = paprika("plan", "make", config, "make tea", "--json")
-    assert (plan["steps"], plan["planner"]) == (ARTICLES["Make Tea"], None)
-    text = paprika("plan", "make", config, "make tea", "--keywords", "lemon, ice, leaves")
+    plan = paprika("plan", "make", config, "make hot tea", "--json")
+    assert (plan["steps"], plan["planner"]) == (ARTICLES["Make Hot Tea"], None)
+    text = paprika("plan", "make", config, "make tea", "--keywords", "lemon, ice")
     assert "'Make Iced Tea'" in text and "2. Add lemon and ice" in text
     assert "Keywords not used: gin" in paprika("plan", "make", config, "make tea", "--keywords", "gin")
     assert "No article fits" in paprika("plan", "make", config, "change a tyre", status=2)
@@ -127,7 +128,10 @@ def test_label_through_an_endpoint(config, server, tmp_path, ray_session):
 
     server.answer = answer
     command = ["plan", "label", config, f"plan.subtitles={tmp_path}/media", "--json"]
-    command += [f"benchmarks.b.annotations={tmp_path}/steps.csv", f"benchmarks.b.video_folder={tmp_path}/media"]
+    command += [
+        f"benchmarks.b.annotations={tmp_path}/steps.csv",
+        f"benchmarks.b.video_folder={tmp_path}/media",
+    ]
     for role in ("teacher", "judge"):
         command += [f"plan.{role}.model=big", f"plan.{role}.endpoint={server.url}"]
         command += [f"plan.{role}.key_variable=PAPRIKA_TEST_KEY"]
@@ -155,7 +159,11 @@ def test_train_then_make(config, tea_plans, ray_session):
     scores = {name: row["abert"] for name, row in result["scores"].items()}
     assert scores["trained"] > max(scores["untuned"], scores["generic"])
     plan = paprika("plan", "make", config, "tea", "--keywords", "honey", "--json")
-    assert (plan["planner"], plan["generic"], plan["steps"]) == (result["planner"], ["add water"], ["add honey"])
+    assert (plan["planner"], plan["generic"], plan["steps"]) == (
+        result["planner"],
+        ["add water"],
+        ["add honey"],
+    )
     assert paprika("plan", "make", config, "make tea", "--no-planner", "--json")["planner"] is None
 
 
@@ -172,5 +180,10 @@ def test_two_workers_train_the_same_planner_as_one(config, tea_plans, ray_sessio
 @pytest.mark.slow
 def test_the_shipped_sweep(config, tea_plans, ray_session):
     trials = paprika("sweep", config, SWEEP, *tea_plans, "--json")["trials"]
-    assert sorted(trial["settings"]["plan.planner.customization"] for trial in trials) == [0, 1e-3, 5e-3, 1e-2]
+    assert sorted(trial["settings"]["plan.planner.customization"] for trial in trials) == [
+        0,
+        1e-3,
+        5e-3,
+        1e-2,
+    ]
     assert {trial["status"] for trial in trials} == {"finished"}

@@ -9,7 +9,7 @@ from ray_paprika.planning.loss import coverage_reward, cross_entropy, customizat
 from ray_paprika.planning.planner import add_lora, make_plans, planning_prompt, steps_of
 from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.prompts import Prompt, numbered
-from ray_paprika.planning.steering import Steering
+from ray_paprika.planning.steering import Steering, edit_generic
 from ray_paprika.planning.training import PlannerTraining
 from ray_paprika.settings.planning import PlannerSettings
 
@@ -45,7 +45,7 @@ def test_the_picture_changes_the_plan(tiny_models, pictures, kind):
 def test_cross_entropy_is_that_of_transformers_on_the_reply(tiny_models):
     model, plan = LocalModel(tiny_models["text"]), PLANS[0]
     prompt = planning_prompt(plan)
-    tokens = torch.tensor([model.tokenizer.encode(model.chat(prompt, numbered(plan.steps)))])
+    tokens = torch.tensor([model.tokenizer.encode(f"{model.chat(prompt)} {numbered(plan.steps)}</s>")])
     labels = tokens.clone()
     labels[:, : len(model.tokenizer.encode(model.chat(prompt)))] = -100
     torch.testing.assert_close(cross_entropy(model, plan), model.network(tokens, labels=labels).loss)
@@ -57,17 +57,25 @@ def test_batching_does_not_change_replies(tiny_models):
     assert model(prompts, 6) == [model([prompt], 6)[0] for prompt in prompts]
 
 
-def test_steering_favours_unused_keywords_and_going_on(tiny_models):
+def test_steering_favours_what_a_plan_still_lacks(tiny_models):
     tokenizer = LocalModel(tiny_models["text"]).tokenizer
     requests = [
         Plan(id="short", keywords=["lemon", "honey"], generic=["boil", "pour"], steps=[]),
-        Plan(id="done", keywords=["milk"], generic=["boil"], steps=[]),
+        Plan(id="done", keywords=["milk"], generic=["add"], steps=[]),
     ]
     steering = Steering(requests, tokenizer, strength=2)
     for text in ("honey:", "honey:1. add lemon"):  # the prompt, which uses up no keyword, and then a reply
         scores = steering(torch.tensor([tokenizer.encode(text)] * 2), torch.zeros(2, len(tokenizer)))
     changes = [{tokenizer.decode(token): row[token].item() for token in row.nonzero()} for row in scores]
     assert changes == [{" honey": 2, "</s>": -2}, {" milk": 2}]
+
+
+def test_only_a_step_with_a_new_keyword_replaces_a_generic_one():
+    own = ["heat a pot", "add lemon", "add more lemon", "stir", "add honey"]
+    plan = Plan(id="a", keywords=["honey", "lemon"], generic=["boil", "steep", "pour"], steps=own)
+    assert edit_generic(plan).steps == ["boil", "add lemon", "pour", "add honey"]
+    for lacking in ("keywords", "generic"):
+        assert edit_generic(plan.model_copy(update={lacking: []})).steps == own
 
 
 def test_a_text_model_refuses_a_picture(tiny_models, pictures):
