@@ -41,7 +41,8 @@ def _show_timeline(video: dict[str, Any]) -> None:
     if video["task"] is None:
         print(f"\n{video['video_id']}: fits no article (the nearest is {video['nearest_task']})")
         return
-    print(f"\n{video['video_id']}: {video['task']}")
+    doubt = " (the nearest article; the video is too short to tell if it fits)" * (video["fit"] is None)
+    print(f"\n{video['video_id']}: {video['task']}{doubt}")
     rows = [
         [clock(s["start"]), clock(s["end"]), f"{s['confidence']:.0%}", s["headline"]] for s in video["steps"]
     ]

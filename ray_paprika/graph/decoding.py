@@ -3,6 +3,7 @@
 The constants were chosen on the kitchen data's training and validation videos.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,64 +18,76 @@ SCORE_WEIGHT = 2.0
 STAY, NEXT = 0.75, 0.2  # of the moves, NEXT follows the article's edge; the rest may go to any of its steps
 BALANCE_PASSES, BALANCE_RATE = 3, 0.25
 TYPICAL_STEPS = 10
+UNFINISHED_EXTENTS, UNFINISHED_PENALTY = (0.25, 0.5, 0.75, 1.0), 0.2
+FEWEST_SEGMENTS = 10  # to judge whether an article fits
+NOISE_SEGMENTS = 256
 NEXT_STEPS = 3
 
 
 class Decoded(NamedTuple):
-    article: int
-    fit: float  # about 1 where the article's steps score no better than noise would
+    fit: float | None  # about 1 where the article scores no better than chance; None if too short to tell
     steps: np.ndarray  # per segment
     confidence: np.ndarray
     next_steps: list[tuple[int, float]]
 
 
 class Decoder:
-    def __init__(self, knowledge: Knowledge) -> None:
+    def __init__(self, knowledge: Knowledge, unfinished: bool = False) -> None:
+        """With `unfinished`, a video may stop part of the way through its article."""
         self.embeddings, self.bounds = unit_rows(knowledge.embeddings), knowledge.article_bounds
-        self.sizes = np.diff(self.bounds)
-        self.places = np.concatenate([_places(size) for size in self.sizes])
+        self.sizes, self.extents = np.diff(self.bounds), UNFINISHED_EXTENTS if unfinished else (1.0,)
+        self.rank = np.arange(len(self.embeddings)) - np.repeat(self.bounds[:-1], self.sizes)
 
     def __call__(self, features: np.ndarray) -> Decoded:
         # The video's mean is mostly its setting. Shrinking it leaves a lone segment something to match.
         looks = unit_rows(features - features.sum(0) / np.float32(len(features) + 1 / len(features)))
-        article, fit = self._choose_article(looks)
+        noise = self._noise(looks)
+        _, coverage, article, shown = max(self._best_article(looks, noise, extent) for extent in self.extents)
         first, last = self.bounds[article : article + 2]
-        posterior = _step_posterior(looks @ self.embeddings[first:last].T)
+        posterior = _step_posterior(looks @ self.embeddings[first:last].T, shown)
         following = [(int(first + step), chance) for step, chance in _likely_next(posterior)]
-        return Decoded(article, fit, first + posterior.argmax(1), posterior.max(1), following)
+        # The best of T chance scores is about sqrt(2 ln T).
+        fit = coverage / math.sqrt(2 * math.log(len(looks))) if len(looks) >= FEWEST_SEGMENTS else None
+        return Decoded(fit, first + posterior.argmax(1), posterior.max(1), following)
 
-    def _choose_article(self, looks: np.ndarray) -> tuple[int, float]:
-        """The article whose steps each show up somewhere near their place."""
-        rows = max(1, BLOCK_SCORES // len(self.embeddings))
-        noise = _noise(looks[:: -(-len(looks) // min(rows, 256))] @ self.embeddings.T)
+    def _noise(self, looks: np.ndarray) -> float:
+        """The spread of chance scores, from the negative ones, which matches do not inflate."""
+        scores = looks[:: math.ceil(len(looks) / NOISE_SEGMENTS)] @ self.embeddings.T
+        measured, of_random_steps = np.sqrt(2 * np.mean(np.minimum(scores, 0) ** 2)), looks.shape[1] ** -0.5
+        # The video's own article does not score by chance, which matters when there are few others.
+        return float(measured + (of_random_steps - measured) / len(self.sizes))
+
+    def _best_article(self, looks: np.ndarray, noise: float, extent: float) -> tuple[float, float, int, int]:
+        """The article whose first steps each show up near their place: merit, coverage, article, step count."""
+        shown = np.maximum(1, np.round(extent * self.sizes))
+        step_places = ((self.rank + 0.5) / np.repeat(shown, self.sizes)).astype(np.float32)
         best, places = np.full(len(self.embeddings), -np.inf), _places(len(looks))[:, None]
+        rows = max(1, BLOCK_SCORES // len(self.embeddings))
         for start in range(0, len(looks), rows):
             scores = looks[start : start + rows] @ self.embeddings.T / noise
-            scores -= ARTICLE_POSITION_PENALTY * (places[start : start + rows] - self.places) ** 2
+            scores -= ARTICLE_POSITION_PENALTY * extent * (places[start : start + rows] - step_places) ** 2
             best = np.maximum(best, scores.max(0))
-        coverage = np.add.reduceat(best, self.bounds[:-1]) / self.sizes
+        coverage = np.add.reduceat(np.where(step_places < 1, best, 0), self.bounds[:-1]) / shown
         # The mean of a few steps is noisy, so short articles are pulled towards the typical step.
-        coverage = best.mean() + (coverage - best.mean()) * np.sqrt(np.minimum(self.sizes / TYPICAL_STEPS, 1))
-        best_of_noise = np.sqrt(2 * np.log(max(len(looks), 2)))
-        return int(coverage.argmax()), float(coverage.max() / best_of_noise)
-
-
-def _noise(scores: np.ndarray) -> float:
-    """The spread of chance scores, from the negative ones, which matches do not inflate."""
-    return max(float(np.sqrt(2 * np.mean(np.minimum(scores, 0) ** 2))), 1e-6)
+        typical = best[step_places < 1].mean()
+        coverage = typical + (coverage - typical) * np.sqrt(np.minimum(shown / TYPICAL_STEPS, 1))
+        article = int(coverage.argmax())
+        merit = coverage[article] - UNFINISHED_PENALTY * (1 - extent)
+        return merit, float(coverage[article]), article, int(shown[article])
 
 
 def _places(count: int) -> np.ndarray:
     return (np.arange(count, dtype=np.float32) + 0.5) / count
 
 
-def _step_posterior(scores: np.ndarray) -> np.ndarray:
-    segments, steps = scores.shape
-    gap = _places(segments)[:, None] - _places(steps)
+def _step_posterior(scores: np.ndarray, shown: int) -> np.ndarray:
+    """The video is expected to span the article's first `shown` steps."""
+    step_places = (np.arange(scores.shape[1]) + 0.5) / shown
     evidence = SCORE_WEIGHT * scores.astype(float) / max(scores.std(), 1e-12)
-    evidence -= 0.5 * (gap / STEP_POSITION_SPREAD) ** 2
-    for _ in range(BALANCE_PASSES):  # nudges every step towards an equal share of the video
-        evidence -= BALANCE_RATE * np.log(steps * forward_backward(evidence).mean(0) + 0.1)
+    evidence -= 0.5 * ((_places(len(scores))[:, None] - step_places) / STEP_POSITION_SPREAD) ** 2
+    for _ in range(BALANCE_PASSES):  # nudges each of those steps towards an equal share of the video
+        share = shown * forward_backward(evidence).mean(0)
+        evidence -= BALANCE_RATE * np.log(share + np.where(step_places < 1, 0.1, 1))
     return forward_backward(evidence)
 
 

@@ -13,7 +13,7 @@ class Timeline:
     video_id: str
     task: str | None  # None where no article fits
     nearest_task: str
-    fit: float
+    fit: float | None  # None where the video is too short to tell
     segments: list[dict[str, Any]]  # segment, start, end, step_id, headline, confidence
     next_steps: list[dict[str, Any]]  # step_id, headline, confidence
 
@@ -56,7 +56,9 @@ def picture(timeline: Timeline) -> bytes:
         axes = figure.subplots()
         for step in steps:
             row, minutes = list(names).index(step["step_id"]), (step["end"] - step["start"]) / 60
-            axes.barh(row, minutes, 0.7, step["start"] / 60, color=BLUE, alpha=0.15 + 0.85 * step["confidence"])
+            axes.barh(
+                row, minutes, 0.7, step["start"] / 60, color=BLUE, alpha=0.15 + 0.85 * step["confidence"]
+            )
         axes.set_yticks(range(len(names)), [textwrap.fill(name, 58, max_lines=2) for name in names.values()])
         axes.set(xlabel="Minutes (darker is more confident)", xlim=(0, timeline.segments[-1]["end"] / 60))
         axes.invert_yaxis()

@@ -130,6 +130,7 @@ class Evaluate(Section):
 
 
 class Predict(Section):
+    unfinished: bool = False
     min_fit: float = 0.97
     pictures: NonNegativeInt = 100
 

@@ -44,7 +44,7 @@ class Predictor:
     def __init__(self, config: Config) -> None:
         self.config, self.artifact = config, build_knowledge(config)
         self.knowledge = Knowledge.load(self.artifact.folder)
-        self.decoder = Decoder(self.knowledge)
+        self.decoder = Decoder(self.knowledge, config.predict.unfinished)
 
     @classmethod
     def load(cls, config: str | os.PathLike[str], *overrides: str) -> Self:
@@ -71,16 +71,21 @@ class Predictor:
         if file.path.lower().endswith(VIDEO_SUFFIXES):
             from ray_paprika.models.video_encoders import encode_file
 
-            video = encode_file(self._encoder, manifest["encoder"], file, seconds, self.config.encoder.batch_size)
+            video = encode_file(
+                self._encoder, manifest["encoder"], file, seconds, self.config.encoder.batch_size
+            )
             feature_files.segment_features(video.features, manifest["width"])
             return video
         video = feature_files.read_video(file, manifest["width"], seconds)
-        feature_files.require_one_encoder([(video.encoder, file.path), (manifest["encoder"], "the step embeddings")])
+        feature_files.require_one_encoder(
+            [(video.encoder, file.path), (manifest["encoder"], "the step embeddings")]
+        )
         return video
 
     def timeline(self, video: Video) -> Timeline:
         decoded, knowledge = self.decoder(video.features), self.knowledge
-        fits, task = decoded.fit >= self.config.predict.min_fit, knowledge.titles[decoded.steps[0]]
+        task = knowledge.titles[decoded.steps[0]]
+        fits = decoded.fit is None or decoded.fit >= self.config.predict.min_fit
 
         def named(step: int, confidence: float) -> dict[str, Any]:
             fields = {"step_id": step, "headline": knowledge.headlines[step], "confidence": confidence}
@@ -99,7 +104,9 @@ class Predictor:
         from ray_paprika.models.video_encoders import load_encoder
 
         if not self.artifact.manifest["encoder"]:
-            raise UserError("To predict from video files, set encoder.name to the encoder of your step embeddings.")
+            raise UserError(
+                "To predict from video files, set encoder.name to the encoder of your step embeddings."
+            )
         return load_encoder(self.artifact.manifest["encoder"], local_device(self.config))
 
 
@@ -110,7 +117,9 @@ def find_inputs(path: str) -> list[VideoFile]:
 def predict_files(config: Config, path: str) -> dict[str, Any]:
     refuse_doomed_output(config)
     files, predictor = find_inputs(path), Predictor(config)
-    place = Artifact.of(config.output, "predict", predictor.artifact, files, config.predict, config.corpus.segment_seconds)
+    place = Artifact.of(
+        config.output, "predict", predictor.artifact, files, config.predict, config.corpus.segment_seconds
+    )
     timelines, unreadable = [], []
     with console.progress("Predicting", len(files)) as update:
         for done, file in enumerate(files, 1):
@@ -131,4 +140,8 @@ def predict_files(config: Config, path: str) -> dict[str, Any]:
             storage.write_bytes(written["picture"], picture(timeline))
         summaries.append(about | {"steps": timeline.steps, "next_steps": timeline.next_steps} | written)
     storage.write_table(place / "timeline.parquet", pa.Table.from_pylist(rows, SEGMENT_COLUMNS))
-    return {"timeline": place / "timeline.parquet", "pictures_and_chapters": place.folder, "predictions": summaries}
+    return {
+        "timeline": place / "timeline.parquet",
+        "pictures_and_chapters": place.folder,
+        "predictions": summaries,
+    }
