@@ -4,11 +4,9 @@ VIDEO = ["av>=14", "pillow", "transformers>=5"]
 PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.17"]
 DEV = [
     "boto3",
-    "build",
     "hypothesis",
     "import-linter",
     "jsonschema",
-    "kubernetes",
     "moto[server]",
     "mypy",
     "pytest",

@@ -25,11 +25,17 @@ def commands(folder: Path) -> None:
     # Trials of no epochs and almost no evaluation: what is left is their overhead.
     def sweep(trials: int) -> float:
         idle = "pretrain.epochs: 0, evaluate: {epochs: 1, heads: mlp, tasks: task_recognition}"
-        (folder / "idle.yaml").write_text(f"settings: {{{idle}}}\ngrid: {{pretrain.head_width: {[*range(trials, 2 * trials)]}}}")
+        (folder / "idle.yaml").write_text(
+            f"settings: {{{idle}}}\ngrid: {{pretrain.head_width: {[*range(trials, 2 * trials)]}}}"
+        )
         return paprika("sweep", folder / "demo/data/config.yaml", folder / "idle.yaml").seconds
 
     few, many = sweep(4), sweep(24)
-    report("A sweep's cost per added trial", f"{(many - few) / 20:.1f} s", f"4 idle trials: {few:.0f} s; 24: {many:.0f} s")
+    report(
+        "A sweep's cost per added trial",
+        f"{(many - few) / 20:.1f} s",
+        f"4 idle trials: {few:.0f} s; 24: {many:.0f} s",
+    )
 
 
 def kitchen(folder: Path) -> None:
@@ -38,7 +44,10 @@ def kitchen(folder: Path) -> None:
         return report("Kitchen data", "skipped", f"{config} is absent")
     report("`paprika run`, kitchen data", f"{paprika('run', config, f'output={folder}/run').seconds:.0f} s")
     report("The same again", f"{paprika('run', config, f'output={folder}/run').seconds:.1f} s")
-    report("`quick.yaml`, kitchen data", f"{paprika('sweep', config, QUICK_SWEEP, f'output={folder}/sweep').seconds:.0f} s")
+    report(
+        "`quick.yaml`, kitchen data",
+        f"{paprika('sweep', config, QUICK_SWEEP, f'output={folder}/sweep').seconds:.0f} s",
+    )
 
 
 def inference(folder: Path) -> None:

@@ -49,5 +49,13 @@ def extraction(folder: Path) -> None:
     bare = len(clips) / median_seconds(lambda: encoder.encode_video(clips), 3)
     short, long = extract(SEGMENTS), extract(5 * SEGMENTS)
     rate = 2 * 4 * SEGMENTS / (long.seconds - short.seconds)
-    report("Extraction with X-CLIP", f"{rate / bare:.0%} of the bare encoder", f"{rate:.2f} against {bare:.2f} segments/s")
-    report("Its memory, 2 to 10 minutes of video", f"{long.worker_bytes / short.worker_bytes - 1:+.0%}", f"{long.worker_bytes / 1e6:.0f} MB an actor")
+    report(
+        "Extraction with X-CLIP",
+        f"{rate / bare:.0%} of the bare encoder",
+        f"{rate:.2f} against {bare:.2f} segments/s",
+    )
+    report(
+        "Its memory, 2 to 10 minutes of video",
+        f"{long.worker_bytes / short.worker_bytes - 1:+.0%}",
+        f"{long.worker_bytes / 1e6:.0f} MB an actor",
+    )

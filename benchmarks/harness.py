@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -28,7 +27,9 @@ class Timed(NamedTuple):
 
 def corpus(folder: Path, segments: int, steps: int = STEPS, articles: int = ARTICLES, **options: Any) -> Path:
     videos, per_step = round(segments / SEGMENTS_PER_VIDEO), SEGMENTS_PER_VIDEO * articles / steps
-    return simulate(folder, numbered_articles(articles, steps), videos, WIDTH, per_step, annotate=False, **options)
+    return simulate(
+        folder, numbered_articles(articles, steps), videos, WIDTH, per_step, annotate=False, **options
+    )
 
 
 def paprika(*arguments: object) -> Timed:

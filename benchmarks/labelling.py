@@ -27,18 +27,35 @@ def labelling(folder: Path) -> None:
         os.sync()  # else writing the simulated files back to disk is timed too
         return paprika("label", config, f"output={config.parent}/out")
 
-    before, tiny, small, large, after = bare_product_rate(), label(500), label(100_000), label(1_000_000), bare_product_rate()
+    before, tiny, small, large, after = (
+        bare_product_rate(),
+        label(500),
+        label(100_000),
+        label(1_000_000),
+        bare_product_rate(),
+    )
     bare = (before + after) / 2
 
     def added(fewer: Timed, more: Timed) -> float:
         return float(more.result["segments"] - fewer.result["segments"]) / (more.seconds - fewer.seconds)
 
     rate = added(small, large)
-    report("Labelling, per added segment", f"{rate / bare:.0%} of the bare product", f"{rate:,.0f} against {bare:,.0f} segments/s")
+    report(
+        "Labelling, per added segment",
+        f"{rate / bare:.0%} of the bare product",
+        f"{rate:,.0f} against {bare:,.0f} segments/s",
+    )
     report("Labelling, fixed cost", f"{tiny.seconds:.1f} s", f"{tiny.result['segments']} segments")
     report("Time, 100,000 to 1,000,000 segments", f"{small.seconds:.0f} s to {large.seconds:.0f} s")
-    for who, less, more in [("Driver", small.driver_bytes, large.driver_bytes), ("Largest worker", small.worker_bytes, large.worker_bytes)]:
-        report(f"{who} memory, 100,000 to 1,000,000", f"{more / less - 1:+.0%}", f"{less / 1e6:.0f} to {more / 1e6:.0f} MB")
+    for who, less, more in [
+        ("Driver", small.driver_bytes, large.driver_bytes),
+        ("Largest worker", small.worker_bytes, large.worker_bytes),
+    ]:
+        report(
+            f"{who} memory, 100,000 to 1,000,000",
+            f"{more / less - 1:+.0%}",
+            f"{less / 1e6:.0f} to {more / 1e6:.0f} MB",
+        )
 
     output = folder / "1000000/out"
     stored = sum(file.stat().st_size for stage in ("match", "labels") for file in (output / stage).rglob("*"))
@@ -46,10 +63,16 @@ def labelling(folder: Path) -> None:
 
     def relabel(hops: int) -> float:
         shutil.rmtree(output / "labels")
-        return paprika("label", output.parent / "config.yaml", f"output={output}", f"labels.hops={hops}").seconds
+        return paprika(
+            "label", output.parent / "config.yaml", f"output={output}", f"labels.hops={hops}"
+        ).seconds
 
     one, three = np.min([(relabel(1), relabel(3)) for _ in range(2)], 0)
-    report("3 hops against 1", f"{(three - one) / large.seconds:+.1%} of the whole", f"last stage alone: {three:.1f} against {one:.1f} s")
+    report(
+        "3 hops against 1",
+        f"{(three - one) / large.seconds:+.1%} of the whole",
+        f"last stage alone: {three:.1f} against {one:.1f} s",
+    )
 
 
 def many_steps(folder: Path) -> None:
@@ -61,4 +84,8 @@ def many_steps(folder: Path) -> None:
     with (folder / "tasks.csv").open("a") as table:
         table.writelines(f"\nshort{task},Task {task}" for task in range(25_000))
     run = paprika("label", config, f"output={folder}/out")
-    report("100,000 steps, 25,000 corpus tasks", f"{run.total_bytes / 1e9:.1f} GB in all", f"{run.result['segments']:,} segments in {run.seconds:.0f} s")
+    report(
+        "100,000 steps, 25,000 corpus tasks",
+        f"{run.total_bytes / 1e9:.1f} GB in all",
+        f"{run.result['segments']:,} segments in {run.seconds:.0f} s",
+    )

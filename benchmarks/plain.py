@@ -47,8 +47,12 @@ class PlainTransformerHead(nn.Module):
         self.layer.norm1, self.layer.norm2 = ours.first_norm, ours.second_norm
         attention = self.layer.self_attn
         attention.out_proj = ours.output
-        attention.in_proj_weight = nn.Parameter(torch.cat([ours.query.weight, ours.key.weight, ours.value.weight]))
-        attention.in_proj_bias = nn.Parameter(torch.cat([ours.query.bias, 0 * ours.query.bias, ours.value.bias]))
+        attention.in_proj_weight = nn.Parameter(
+            torch.cat([ours.query.weight, ours.key.weight, ours.value.weight])
+        )
+        attention.in_proj_bias = nn.Parameter(
+            torch.cat([ours.query.bias, 0 * ours.query.bias, ours.value.bias])
+        )
 
     def forward(self, segments: Tensor, lengths: Tensor) -> Tensor:
         batch, length, _ = segments.shape

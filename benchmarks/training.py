@@ -46,20 +46,35 @@ def pretraining(folder: Path) -> None:
     losses, plain = _plain(config, paper)
     gap = max(abs(epoch["loss/total"] / loss - 1) for epoch, loss in zip(ours, losses, strict=True))
     rate = ours[-1][SPEED]
-    report("Pretraining, paper preset", f"{rate / plain:.1f} times plain", f"{rate:,.0f} against {plain:,.0f} segments/s; losses within {gap:.0e}")
+    report(
+        "Pretraining, paper preset",
+        f"{rate / plain:.1f} times plain",
+        f"{rate:,.0f} against {plain:,.0f} segments/s; losses within {gap:.0e}",
+    )
 
     config, default = corpus(folder / "more", 47_000), [f"output={folder}/out", "corpus.shard_segments=2048"]
     held = _history(config, *default, "pretrain.epochs=2")[-1]
-    report("Pretraining, default preset", f"{held[SPEED] / plain:.0f} times plain", f"{held[SPEED]:,.0f} segments/s")
+    report(
+        "Pretraining, default preset",
+        f"{held[SPEED] / plain:.0f} times plain",
+        f"{held[SPEED]:,.0f} segments/s",
+    )
     streamed = _history(config, *default, "pretrain.epochs=2", "seed=1", "resources.cache_gb=0")[-1]
-    report("Waiting for data", f"{held[WAITING]:.1%} in memory, {streamed[WAITING]:.1%} streamed", f"streamed: {streamed[SPEED]:,.0f} segments/s")
+    report(
+        "Waiting for data",
+        f"{held[WAITING]:.1%} in memory, {streamed[WAITING]:.1%} streamed",
+        f"streamed: {streamed[SPEED]:,.0f} segments/s",
+    )
 
 
 def downstream(_: Path) -> None:
     for length in (16, 60):
         features = np.random.default_rng(0).standard_normal((16 * length, WIDTH), np.float32)
         samples = Samples(np.arange(len(features)), np.arange(17) * length, np.arange(16), np.zeros(16))
-        inputs, ours = Inputs(features, samples, False, DEVICE), TransformerHead(WIDTH, length, 768, COIN_STEPS).to(DEVICE)
+        inputs, ours = (
+            Inputs(features, samples, False, DEVICE),
+            TransformerHead(WIDTH, length, 768, COIN_STEPS).to(DEVICE),
+        )
         plain = PlainTransformerHead(ours)
         gap = (ours(*inputs(np.arange(16))) - plain(*inputs(np.arange(16)))).abs().max().item()
         fast, slow = _step_seconds(ours, inputs, True), _step_seconds(plain, inputs, None)
@@ -68,7 +83,10 @@ def downstream(_: Path) -> None:
 
 
 def _step_seconds(model: torch.nn.Module, inputs: Inputs, fused: bool | None) -> float:
-    optimizer, chosen = torch.optim.Adam(model.parameters(), 1e-4, weight_decay=1e-3, fused=fused), np.arange(16)
+    optimizer, chosen = (
+        torch.optim.Adam(model.parameters(), 1e-4, weight_decay=1e-3, fused=fused),
+        np.arange(16),
+    )
 
     def step() -> float:
         optimizer.zero_grad()

@@ -15,6 +15,8 @@ settings.load_profile("quick")
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
 os.environ.update(CLIENT_SETTINGS, AWS_EC2_METADATA_DISABLED="true")
+# Lets Ray's workers import the tests' plug-ins.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.path.dirname(__file__), os.getenv("PYTHONPATH")]))
 
 
 @pytest.fixture(scope="session")

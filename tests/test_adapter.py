@@ -23,7 +23,9 @@ def fitted(kind="context", scale=1):
 def test_nothing_later_than_a_segment_changes_its_encoding(cut, seed):
     adapter, video = fitted(), VIDEOS[0]
     torch.nn.init.normal_(adapter.adapter[2].weight)
-    other_future = np.concatenate([video[:cut], 9 * np.random.default_rng(seed).standard_normal((30 - cut, 16))])
+    other_future = np.concatenate(
+        [video[:cut], 9 * np.random.default_rng(seed).standard_normal((30 - cut, 16))]
+    )
     assert (adapter.encode(other_future)[:cut] == adapter.encode(video)[:cut]).all()
     np.testing.assert_allclose(adapter.encode(video[:cut]), adapter.encode(video)[:cut], atol=1e-3)
 

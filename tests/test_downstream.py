@@ -16,7 +16,10 @@ from ray_paprika.training import transfer
 from ray_paprika.training.downstream import Inputs, fit_head
 
 spans = st.lists(st.tuples(st.integers(0, 90), st.integers(1, 30)), min_size=1, max_size=6)
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
+]
 
 
 @given(spans)
@@ -41,7 +44,9 @@ def test_forecasting_sees_only_what_ended_before_the_target(spans):
 def random_samples(count=90, seed=0):
     random = np.random.default_rng(seed)
     lengths, target = random.integers(1, 6, count), random.integers(0, 3, count)
-    features = (np.eye(8)[np.repeat(target, lengths)] + 0.3 * random.standard_normal((lengths.sum(), 8))).astype("f4")
+    features = (
+        np.eye(8)[np.repeat(target, lengths)] + 0.3 * random.standard_normal((lengths.sum(), 8))
+    ).astype("f4")
     return features, Samples(np.arange(lengths.sum()), np.cumsum([0, *lengths]), target, np.arange(count) % 3)
 
 
@@ -68,8 +73,17 @@ def test_heads_learn_and_test_labels_choose_nothing(head, device):
     """The release's fault 2."""
     features, samples = random_samples()
     wrong = samples._replace(target=np.where(samples.split == 2, (samples.target + 1) % 3, samples.target))
-    settings = Evaluate(epochs=15, batch_size=8, step_hidden=32, feedforward=16, mlp_learning_rate=0.01, transformer_learning_rate=0.01)
-    honest, misled = (fit_head(features, s, 3, "step_recognition", head, settings, 0, device) for s in (samples, wrong))
+    settings = Evaluate(
+        epochs=15,
+        batch_size=8,
+        step_hidden=32,
+        feedforward=16,
+        mlp_learning_rate=0.01,
+        transformer_learning_rate=0.01,
+    )
+    honest, misled = (
+        fit_head(features, s, 3, "step_recognition", head, settings, 0, device) for s in (samples, wrong)
+    )
     assert honest.test > 80 > 20 > misled.test
     assert honest.epoch == misled.epoch
     assert (honest.predictions == misled.predictions).all()
@@ -79,7 +93,9 @@ def test_knowledge_transfer_puts_the_successor_after_each_segment():
     knowledge = random_knowledge([2, 2], node_of_step=[0, 1, 1, 2])
     edges = sparse.csr_array(np.array([[0, 1, 0.5], [0, 0, 1], [0, 0, 0]]))
     graph, e = ProceduralGraph(knowledge, edges, [], None, None), knowledge.embeddings
-    np.testing.assert_allclose(transfer.next_step_embeddings(graph, "articles"), [e[1], 0 * e[0], e[3], 0 * e[0]])
+    np.testing.assert_allclose(
+        transfer.next_step_embeddings(graph, "articles"), [e[1], 0 * e[0], e[3], 0 * e[0]]
+    )
     by_graph = [((e[1] + e[2]) / 2 + e[3]) / 2, e[3], e[3], 0 * e[0]]
     np.testing.assert_allclose(transfer.next_step_embeddings(graph, "graph"), by_graph, atol=1e-6)
     samples = Samples(np.array([0, 1]), np.array([0, 2]), np.array([0]), np.array([0]))

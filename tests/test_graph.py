@@ -62,7 +62,9 @@ def test_matching_equals_the_dense_definition(device, seed, steps, block):
         np.maximum.at(by_node, node_of_step, scores)
         assert [node for node in found.nodes.ids[row] if node >= 0] == ranked(by_node, 3)
         assert [step for step in found.steps.ids[row] if step >= 0] == ranked(scores, 2)
-    assert sorted(zip(*found.over_threshold[:2], strict=True)) == list(zip(*np.nonzero(dense > 15), strict=True))
+    assert sorted(zip(*found.over_threshold[:2], strict=True)) == list(
+        zip(*np.nonzero(dense > 15), strict=True)
+    )
 
 
 def test_a_segment_that_matches_thousands_of_steps_is_refused():
@@ -85,7 +87,9 @@ def test_transitions_join_only_neighbours_in_time(seed, parts):
 
 def test_edges_keep_the_greatest_confidence_and_self_loops():
     knowledge = random_knowledge([2, 2], node_of_step=[0, 1, 0, 2])
-    edges = build_edges(knowledge, np.array([0, 1, 1, 0, 3]), np.array([1, 0, 2, 2, 1]), 10.0 ** np.array([4, 5, 4, 6, 10]))
+    edges = build_edges(
+        knowledge, np.array([0, 1, 1, 0, 3]), np.array([1, 0, 2, 2, 1]), 10.0 ** np.array([4, 5, 4, 6, 10])
+    )
     assert edges.toarray() == pytest.approx(np.array([[0.6, 1, 1], [0.5, 0, 0], [0, 1, 0]]))
 
 
@@ -93,7 +97,9 @@ def test_edges_keep_the_greatest_confidence_and_self_loops():
 def test_neighbours_equal_the_best_of_all_walks(seed):
     """The release's fault 4: a node reached twice keeps its best score, and no neighbour is left out."""
     random = np.random.default_rng(seed)
-    dense = random.choice([0, 0, 0, 0.25, 0.5, 0.75, 1], (30, 30)) * (random.random((30, 30)) < random.random())
+    dense = random.choice([0, 0, 0, 0.25, 0.5, 0.75, 1], (30, 30)) * (
+        random.random((30, 30)) < random.random()
+    )
     starts = random.choice(30, 3, replace=False)
     reach = np.isin(np.arange(30), starts).astype(float)
     for table in itertools.islice(best_walks(sparse.csr_array(dense), 4, 5), 4):
@@ -105,7 +111,10 @@ def test_neighbours_equal_the_best_of_all_walks(seed):
 @pytest.mark.parametrize("size", [0.001, 1, 300])
 def test_scaling_lets_three_steps_pass_at_any_score_size(size):
     random = np.random.default_rng(0)
-    sample, steps = size * random.standard_normal((300, 16), np.float32), random.standard_normal((400, 16), np.float32)
+    sample, steps = (
+        size * random.standard_normal((300, 16), np.float32),
+        random.standard_normal((400, 16), np.float32),
+    )
     scale = calibrate(sample, steps, Graph()).score_scale
     assert (sample @ steps.T * scale > 10).sum(1).mean() == pytest.approx(3, abs=0.05)
 

@@ -128,7 +128,9 @@ def test_too_many_steps_are_refused(tmp_path, monkeypatch):
         read_articles(str(tmp_path))
 
 
-@pytest.mark.parametrize("names", ["1\tMix, then bake\n2\tTea", '1,"Mix, then bake"\r\n\r\n2,Tea', "1;Mix, then bake\n2;Tea"])
+@pytest.mark.parametrize(
+    "names", ["1\tMix, then bake\n2\tTea", '1,"Mix, then bake"\r\n\r\n2,Tea', "1;Mix, then bake\n2;Tea"]
+)
 def test_corpus_tasks(tmp_path, names):
     (tmp_path / "names").write_text(names)
     (tmp_path / "tasks").write_text("video_id,rank,task_id\n007,0,1\nNA,0,2\nb,0,\nother,0,9")
@@ -170,7 +172,13 @@ def test_feature_layouts_agree(tmp_path):
 
 @pytest.mark.parametrize(
     ("given", "clips"),
-    [([[0, 6], [6, 12]], 3), ([[0, 6], [6, 12]], 2), ([[0, 3], [6, 9]], 2), ([0, 6], 1), ([[0, 2, 4], [6, 8, 10]], 3)],
+    [
+        ([[0, 6], [6, 12]], 3),
+        ([[0, 6], [6, 12]], 2),
+        ([[0, 3], [6, 9]], 2),
+        ([0, 6], 1),
+        ([[0, 2, 4], [6, 8, 10]], 3),
+    ],
 )
 def test_segment_times_as_pairs_or_starts(given, clips):
     assert segment_times(np.array(given), 2, clips, 9.6).tolist() == [[0, 6], [6, 12]]

@@ -42,7 +42,11 @@ def test_a_run_is_in_mlflow(result):
         assert run.data.metrics["test/{benchmark}/{task}/{head}/{features}".format(**row)] == row["test"]
     assert (run.data.params["labels.hops"], run.data.metrics["graph/nodes"]) == ("1", 37)
     for column in ("vnm", "vtm_wikihow", "vtm_corpus", "tcl_wikihow", "nrl_in_1", "nrl_out_1"):
-        assert [point.step for point in client.get_metric_history(run.info.run_id, f"loss/{column}")] == [1, 2, 3]
+        assert [point.step for point in client.get_metric_history(run.info.run_id, f"loss/{column}")] == [
+            1,
+            2,
+            3,
+        ]
     assert "graph/segment_1.png" in [file.path for file in client.list_artifacts(run.info.run_id, "graph")]
 
 
@@ -98,7 +102,9 @@ def test_an_output_in_the_uploaded_directory_is_refused(simulated, tmp_path):
 def test_a_checkpoint_is_evaluated_with_transfer_even_when_mlflow_is_away(simulated, tmp_path, capfd):
     torch.save({"state_dict": ray_paprika.Adapter("paper", 32, 8).state_dict()}, tmp_path / "theirs.pth")
     changes = [f"pretrain.checkpoint={tmp_path}/theirs.pth", f"tracking.uri=http://127.0.0.1:{free_port()}"]
-    found = ray_paprika.evaluate(simulated, *changes, "evaluate.transfer=graph", "evaluate.tasks=step_forecasting")
+    found = ray_paprika.evaluate(
+        simulated, *changes, "evaluate.transfer=graph", "evaluate.tasks=step_forecasting"
+    )
     assert [row["features"] for row in found["accuracy"]] == ["raw", "pretrained"] * 2
     assert found["mlflow_run"] is None
     assert "Run the same command again" in capfd.readouterr().err
@@ -119,7 +125,9 @@ def test_sweep(simulated, tmp_path):
     children = client.search_runs(experiment, f"tags.mlflow.parentRunId = '{found['mlflow_run']}'")
     assert sorted(run.info.status for run in children) == ["FAILED"] * 2 + ["FINISHED"] * 6
     assert "objectives=vnm hops=2 seed=1" in [run.info.run_name for run in children]
-    assert {"ablation.csv", "ablation.png"} <= {file.path for file in client.list_artifacts(found["mlflow_run"])}
+    assert {"ablation.csv", "ablation.png"} <= {
+        file.path for file in client.list_artifacts(found["mlflow_run"])
+    }
     rows = list(csv.DictReader(Path(found["table"]).read_text().splitlines()))
     assert (rows[0]["trial"], rows[0]["seeds"], len(rows)) == ("raw features", "2", 5)
 

@@ -55,7 +55,12 @@ def test_explicit_settings_beat_the_preset():
 
 
 def test_objective_names_expand_to_columns():
-    changes = ["corpus.tasks=t", "labels.hops=2", "pretrain.objectives=vtm,nrl_2", "pretrain.weights.vtm_corpus=2"]
+    changes = [
+        "corpus.tasks=t",
+        "labels.hops=2",
+        "pretrain.objectives=vtm,nrl_2",
+        "pretrain.weights.vtm_corpus=2",
+    ]
     expected = {"vtm_wikihow": 1, "vtm_corpus": 2, "nrl_in_2": 1, "nrl_out_2": 1}
     assert weighted_columns(load_config(None, changes)) == expected
     assert "vtm_corpus" not in weighted_columns(load_config())
@@ -66,7 +71,9 @@ def test_objective_names_expand_to_columns():
 @pytest.mark.parametrize("path", sorted((ROOT / "tune_configs").glob("*.yaml")), ids=lambda path: path.name)
 def test_shipped_sweeps_are_valid(path):
     sweep = load_sweep(str(path))
-    configs = [load_config(None, ["corpus.tasks=t"], sweep.settings, p.fixed, p.varied) for p in sweep.points()]
+    configs = [
+        load_config(None, ["corpus.tasks=t"], sweep.settings, p.fixed, p.varied) for p in sweep.points()
+    ]
     assert len({config.model_dump_json() for config in configs}) == len(configs) > 1
     assert all(weighted_columns(config) for config in configs)
 

@@ -29,7 +29,10 @@ CPU = torch.device("cpu")
 def table_of(numbers):
     """Rows that carry their own number in the features and the labels."""
     features = np.eye(8, dtype=np.float32)[numbers % 8] + numbers[:, None].astype(np.float32) / 1000
-    labels = {"vnm": [[n % 8, 8 + n % 3] for n in numbers], "vtm_wikihow": [[n % 2][: n % 5] for n in numbers]}
+    labels = {
+        "vnm": [[n % 8, 8 + n % 3] for n in numbers],
+        "vtm_wikihow": [[n % 2][: n % 5] for n in numbers],
+    }
     labels = {name: pa.array(lists, pa.list_(pa.int32())) for name, lists in labels.items()}
     return pa.table(labels | {"features": to_vector_column(features)})
 
@@ -40,7 +43,9 @@ def job_in(folder, kind="paper", **settings):
     for n, path in enumerate(paths):
         pq.write_table(table_of(np.arange(50) + 50 * n), path)
     settings = Pretrain(**{"adapter": kind, "epochs": 4, "batch_size": 32} | settings)
-    return PretrainingJob(str(folder), settings, 0, f"{folder}/start", [Shard(50, p, p) for p in paths], OBJECTIVES)
+    return PretrainingJob(
+        str(folder), settings, 0, f"{folder}/start", [Shard(50, p, p) for p in paths], OBJECTIVES
+    )
 
 
 def losses(trainer):
@@ -57,7 +62,9 @@ def test_every_row_is_seen_once_an_epoch_on_any_number_of_workers(sizes, batch_s
     def global_batches(workers):
         plans = [BatchPlan(shards, OBJECTIVES, 8, batch_size, 0, rank, workers) for rank in range(workers)]
         steps = zip(*(plan.batches(range(1, 2), feed, in_memory=True) for plan in plans), strict=True)
-        return [sorted(round(1000 * float(row.min())) for batch in step for row in batch.rows) for step in steps]
+        return [
+            sorted(round(1000 * float(row.min())) for batch in step for row in batch.rows) for step in steps
+        ]
 
     found = global_batches(workers)
     assert sorted(row for batch in found for row in batch) == list(range(sum(sizes)))
@@ -71,7 +78,9 @@ def test_the_loss_follows_plain_pytorch_with_dense_targets(tmp_path, monkeypatch
     trainer = Trainer(job_in(tmp_path, heads="paper", learning_rate=0.01), CPU)
     plain = PlainPretraining(copy.deepcopy(trainer.model), 0.01)
     for batch in trainer.plan.batches(range(3), map, in_memory=False):
-        assert float(trainer.step(batch).sum()) / batch.global_rows == pytest.approx(plain.step(batch), rel=1e-4)
+        assert float(trainer.step(batch).sum()) / batch.global_rows == pytest.approx(
+            plain.step(batch), rel=1e-4
+        )
 
 
 def test_an_interrupted_run_resumes_to_the_same_adapter(tmp_path):
@@ -88,7 +97,10 @@ def test_an_interrupted_run_resumes_to_the_same_adapter(tmp_path):
         Trainer(job, CPU).run(on_epoch=stop_after_two)
     Trainer(job, CPU).run(on_epoch=stop_after_two)
     assert trained == [1, 2, 3, 4]
-    assert len({(tmp_path / name / "adapter/adapter.safetensors").read_bytes() for name in ("whole", "cut")}) == 1
+    assert (
+        len({(tmp_path / name / "adapter/adapter.safetensors").read_bytes() for name in ("whole", "cut")})
+        == 1
+    )
     assert json.loads((tmp_path / "cut/progress.json").read_text())["best_epoch"] == 4
 
 
@@ -117,7 +129,9 @@ def test_a_gpu_follows_the_cpu_loss_and_never_waits_for_the_host(tmp_path):
 
 @pytest.mark.slow
 def test_compiling_keeps_the_loss(tmp_path):
-    plain, compiled = (Trainer(dataclasses.replace(job_in(tmp_path / str(on)), compile=on), CPU) for on in (False, True))
+    plain, compiled = (
+        Trainer(dataclasses.replace(job_in(tmp_path / str(on)), compile=on), CPU) for on in (False, True)
+    )
     plain.run()
     compiled.run()
     assert losses(compiled) == pytest.approx(losses(plain), rel=1e-3)

@@ -74,3 +74,7 @@ def read_step_vectors(path: str, steps: int) -> tuple[np.ndarray, str | None]:
     if not np.isfinite(vectors).all():
         raise UserError(f"{path} holds NaN or infinite values. Embed the steps again.")
     return vectors, recorded_encoder(arrays)
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12))

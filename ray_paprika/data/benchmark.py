@@ -17,7 +17,7 @@ class StoredBenchmark:
     shard_paths: list[str]
 
     def write(self, annotations: Annotations) -> dict[str, Samples]:
-        times = {}
+        times: dict[str, np.ndarray] = {}
         for path in self.shard_paths:
             table = storage.read_table(path, ["video_id", "segment", "start", "end"])
             times |= {name: shard_times for name, _, shard_times in shards.video_rows(table)}

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from ray_paprika.data.arrays import unit_rows
 from ray_paprika.data.articles import Article, read_articles
-from ray_paprika.graph.nodes import unit_rows
 
 SEGMENT_SECONDS = 9.6
 SPLIT_CYCLE = ("train", "train", "train", "validation", "test")

@@ -47,7 +47,7 @@ def read_cues(path: str) -> list[Cue]:
         return _from_json(path, storage.read_json(path))
     if suffix in (".srt", ".vtt"):
         try:
-            captions = webvtt.from_buffer(io.StringIO(text + "\n"), format=suffix[1:])
+            captions = webvtt.from_buffer(io.StringIO(text + "\n"), format=suffix[1:]).captions
         except (webvtt.errors.MalformedFileError, webvtt.errors.MalformedCaptionError) as error:
             raise UserError(f"{path} is not {suffix[1:].upper()} ({error}). Export it again.") from None
         rows = [(path, caption.start, caption.end, html.unescape(caption.text)) for caption in captions]

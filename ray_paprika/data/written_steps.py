@@ -6,7 +6,9 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 STEP_HEADING = re.compile(r"\b(steps|instructions|directions|method|procedure|preparation)\b", re.I)
-OTHER_HEADING = re.compile(r"\W*(ingredients|equipment|materials|tools|supplies|tips|notes|warnings)\W*$", re.I)
+OTHER_HEADING = re.compile(
+    r"\W*(ingredients|equipment|materials|tools|supplies|tips|notes|warnings)\W*$", re.I
+)
 
 
 def read_written_steps(title: str, text: str) -> tuple[str, list[str]]:

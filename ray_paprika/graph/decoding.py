@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ray_paprika.data.arrays import unit_rows
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.matching import BLOCK_SCORES
-from ray_paprika.graph.nodes import unit_rows
 
 ARTICLE_POSITION_PENALTY = 6.0  # per squared gap between a place in the video and one in the article
 STEP_POSITION_SPREAD = 0.4

@@ -5,14 +5,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ray_paprika import limits
+from ray_paprika.data.arrays import unit_rows
 from ray_paprika.errors import UserError, listing
 
 BLOCK_SCORES = 1 << 24
 OTHER_LINKAGE_STEPS = 30_000  # scikit-learn holds all pairwise distances
-
-
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12))
 
 
 def merge_steps(vectors: np.ndarray, distance: float, linkage: str = "single") -> np.ndarray:

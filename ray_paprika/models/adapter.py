@@ -36,7 +36,12 @@ class Adapter(nn.Module):
     def __init__(self, kind: str, width: int, bottleneck: int, article_sizes: Sequence[int] = ()) -> None:
         super().__init__()
         self.kind, self.width = kind, width
-        self.description: dict[str, Any] = {"kind": kind, "width": width, "bottleneck": bottleneck, "article_sizes": list(article_sizes)}
+        self.description: dict[str, Any] = {
+            "kind": kind,
+            "width": width,
+            "bottleneck": bottleneck,
+            "article_sizes": list(article_sizes),
+        }
         self.context = CausalContext(width, article_sizes) if kind == "context" else nn.Identity()
         last = nn.Linear(bottleneck, width)
         self.adapter = nn.Sequential(nn.Linear(width, bottleneck), nn.ReLU(), last)

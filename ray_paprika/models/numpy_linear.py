@@ -15,7 +15,9 @@ LARGE_WEIGHTS = 4_000_000
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor, gradient_memory: np.ndarray) -> Tensor:
+    def forward(
+        context: Any, rows: Tensor, weight: Tensor, bias: Tensor, gradient_memory: np.ndarray
+    ) -> Tensor:
         context.save_for_backward(rows, weight)
         context.gradient_memory = gradient_memory
         result = _array(rows) @ _array(weight).T

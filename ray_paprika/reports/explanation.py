@@ -3,7 +3,7 @@
 import csv
 import io
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ BOX_CHARACTERS = 38
 def in_words(graph: ProceduralGraph, labels: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
     """For each label column of one row, the id and the name of each label."""
     knowledge = graph.knowledge
-    names = {
+    names: dict[str, Callable[[int], str]] = {
         "node": knowledge.node_name,
         "step": knowledge.headlines.__getitem__,
         "wikihow_task": knowledge.task_names.__getitem__,
@@ -62,18 +62,21 @@ def subgraph_picture(graph: ProceduralGraph, labels: Mapping[str, Any]) -> bytes
         axes.set(xlim=(-0.4, 2.4), ylim=(rows - 0.4, -0.9))
         axes.axis("off")
         figure.suptitle(f"Video {labels['video_id']}, segment {labels['segment']}", fontweight="bold")
-        heights = [{n: (rows - len(nodes)) / 2 + i for i, n in enumerate(nodes)} for nodes in columns.values()]
+        heights = [
+            {n: (rows - len(nodes)) / 2 + i for i, n in enumerate(nodes)} for nodes in columns.values()
+        ]
         for x, title in enumerate(columns):
             axes.text(x, -0.75, f"{title}, best first", ha="center", color=GREY, fontsize=11)
             for node, y in heights[x].items():
-                matched = node in labels["vnm"]
-                box = {"facecolor": "#ebf4ff" if matched else "white", "edgecolor": BLUE if matched else GREY}
-                axes.bar(x, 0.86, 0.64, y - 0.43, **box)
+                fill, edge = ("#ebf4ff", BLUE) if node in labels["vnm"] else ("white", GREY)
+                axes.bar(x, 0.86, 0.64, y - 0.43, facecolor=fill, edgecolor=edge)
                 words = textwrap.fill(f"{node}: {knowledge.node_name(node)}", BOX_CHARACTERS, max_lines=3)
                 axes.text(x, y - 0.1, words, ha="center", va="center")
                 if node < knowledge.nodes:
                     task = knowledge.titles[knowledge.first_step_of_node[node]]
-                    axes.text(x, y + 0.35, textwrap.fill(task, 44, max_lines=1), ha="center", color=GREEN, size=8)
+                    axes.text(
+                        x, y + 0.35, textwrap.fill(task, 44, max_lines=1), ha="center", color=GREEN, size=8
+                    )
         for x in (0, 1):
             for source, start in heights[x].items():
                 for target, end in heights[x + 1].items():

@@ -44,7 +44,7 @@ class Encoder(Section):
 class VideoSource(Section):
     features: InputPath | None = None
     video_folder: InputPath | None = None
-    segment_seconds: float = Field(9.6, ge=0.1)
+    segment_seconds: float = Field(default=9.6, ge=0.1)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -71,12 +71,12 @@ class Benchmark(VideoSource):
 
 
 class Graph(Section):
-    merge_distance: float = Field(0.09, ge=0, le=2)
+    merge_distance: float = Field(default=0.09, ge=0, le=2)
     linkage: Literal["single", "average", "complete"] = "single"
     max_node_steps: PositiveInt | None = None
     match_threshold: PositiveFloat = 10
     matches_per_segment: PositiveFloat | None = 3
-    min_transition: float = Field(1000, ge=1)
+    min_transition: float = Field(default=1000, ge=1)
     background_score: float | None = None
 
 
@@ -122,7 +122,7 @@ class Evaluate(Section):
     mlp_learning_rate: PositiveFloat = 1e-3
     transformer_learning_rate: PositiveFloat = 3e-4
     weight_decay: NonNegativeFloat = 1e-3
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     attention_heads: PositiveInt = 8
     feedforward: PositiveInt = 1024
     task_hidden: PositiveInt = 128
@@ -154,9 +154,9 @@ class Resources(Section):
 
 
 class Config(Section):
-    output: InputPath = Field("paprika-output", validate_default=True)
+    output: InputPath = Field(default="paprika-output", validate_default=True)
     preset: Literal["default", "paper"] = "default"
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     knowledge: Knowledge = Knowledge()
     encoder: Encoder = Encoder()
     corpus: Corpus = Corpus()

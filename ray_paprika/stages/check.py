@@ -98,7 +98,7 @@ def estimate(
 
 def _inspect_all(selection: sources.Selection, width: int) -> dict[VideoFile, tuple[int, str | None, str]]:
     inspect = functools.partial(_inspect, selection, width)
-    found = {}
+    found: dict[VideoFile, tuple[int, str | None, str]] = {}
     with (
         ThreadPoolExecutor(READERS) as pool,
         console.progress(f"Checking {selection.name}", len(selection.files)) as update,

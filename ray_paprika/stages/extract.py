@@ -18,7 +18,7 @@ def extraction_place(config: Config, source: VideoSource) -> Artifact:
 
 
 def extract_features(config: Config, selection: Selection) -> tuple[list[VideoFile], list[str]]:
-    """The feature files, and a line for each video that cannot be decoded. Those are tried again next time."""
+    """The feature files, and a line for each video that cannot be decoded and will be tried again."""
     place, files = extraction_place(config, selection.source), selection.files
 
     def outcomes() -> dict[str, storage.Entry]:

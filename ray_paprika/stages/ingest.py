@@ -88,7 +88,7 @@ def _into_shards(files: Sequence[VideoFile], width: int, segments: int) -> list[
 
 def _ingest_shard(artifact: Artifact, width: int, seconds: float, item: tuple[int, list[VideoFile]]) -> None:
     index, files = item
-    videos, unreadable, encoders = [], [], {}
+    videos, unreadable, encoders = [], [], dict[str, str]()
     for file in files:
         try:
             videos.append(read_video(file, width, seconds))

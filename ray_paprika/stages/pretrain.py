@@ -2,9 +2,7 @@
 
 import functools
 import math
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ray_paprika import console, storage
@@ -22,7 +20,6 @@ if TYPE_CHECKING:
     from ray_paprika.training.pretraining import PretrainingJob
 
 History = list[dict[str, float]]
-POLL_SECONDS = 1
 
 
 class Pretraining:
@@ -57,7 +54,10 @@ class Pretraining:
             from ray_paprika.stages.runtime.workers import run_workers
 
             slots = capacity.worker_slots(config, config.pretrain.workers)
-            with self._following(on_history):
+            steps = job.settings.epochs * math.ceil(
+                self.labels.manifest["segments"] / job.settings.batch_size
+            )
+            with console.polled_progress("Pretraining", steps, lambda: self._relay_progress(on_history)):
                 run_workers(functools.partial(_train_on_worker, job), slots, job.folder)
         progress = storage.read_json(self.artifact / "progress.json")
         storage.delete(self.artifact / "checkpoint.safetensors")
@@ -87,27 +87,12 @@ class Pretraining:
             compile=config.resources.compile,
         )
 
-    @contextmanager
-    def _following(self, on_history: Callable[[History], None]) -> Iterator[None]:
-        """Relay the progress file that the first worker writes."""
-        settings, path, stop = self.config.pretrain, self.artifact / "progress.json", threading.Event()
-        steps = settings.epochs * math.ceil(self.labels.manifest["segments"] / settings.batch_size)
-
-        def follow() -> None:
-            while not stop.wait(POLL_SECONDS):
-                if storage.exists(path):
-                    progress = storage.read_json(path)
-                    update(progress["step"])
-                    on_history(progress["history"])
-
-        with console.progress("Pretraining", steps) as update:
-            thread = threading.Thread(target=follow, daemon=True)
-            thread.start()
-            try:
-                yield
-            finally:
-                stop.set()
-                thread.join()
+    def _relay_progress(self, on_history: Callable[[History], None]) -> int:
+        if not storage.exists(self.artifact / "progress.json"):
+            return 0
+        progress = storage.read_json(self.artifact / "progress.json")
+        on_history(progress["history"])
+        return int(progress["step"])
 
 
 def _train_on_worker(job: "PretrainingJob", device: "torch.device") -> None:

@@ -10,12 +10,11 @@ import pyarrow as pa
 from ray_paprika import console, storage
 from ray_paprika.artifacts import Artifact
 from ray_paprika.data import shards, subtitles
-from ray_paprika.data.arrays import load_arrays, main_array
+from ray_paprika.data.arrays import load_arrays, main_array, unit_rows
 from ray_paprika.data.features import RELEASE_FEATURES, VideoFile, segment_features
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.matching import Matcher
-from ray_paprika.graph.nodes import unit_rows
 from ray_paprika.graph.ranking import NONE, entries
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.knowledge import sentence_embeddings

@@ -74,8 +74,8 @@ def _best_effort(method: Method) -> Method:
         except (mlflow_library().MlflowException, SQLAlchemyError, OSError) as error:
             run.lost = True
             console.warn(
-                f"MLflow at {run.uri} failed ({type(error).__name__}: {str(error)[:100]}). The work goes on and "
-                "its results are kept. Run the same command again to log them."
+                f"MLflow at {run.uri} failed ({type(error).__name__}: {str(error)[:100]}). "
+                "The work goes on and its results are kept. Run the same command again to log them."
             )
 
     return cast(Method, guarded)
@@ -89,15 +89,17 @@ class Run:
     ) -> None:
         self.uri, self.experiment = tracking_uri(config), config.tracking.experiment
         self.name, self.params, self.parent = name, params, parent
-        self.key = fingerprint([self.experiment, name, dict(params), identity, parent and parent.key])
+        self.experiment_id: str = ""
+        self.key: str = fingerprint([self.experiment, name, dict(params), identity, parent and parent.key])
         self.id: str | None = None
         self.lost = self.is_open = False
         self.tags: dict[str, str] = {}  # as found when the run was opened
         self._reached, self._last_epoch = False, -1
 
     def open(self) -> Self:
-        self.lost, self.is_open = bool(self.parent and self.parent.lost), True
-        self._open()
+        if not self.is_open:
+            self.lost, self.is_open = bool(self.parent and self.parent.lost), True
+            self._open()
         return self
 
     __enter__ = open

@@ -20,7 +20,7 @@ class Record:
 
 
 def save_checkpoint(path: str, model: nn.Module, optimizer: torch.optim.Optimizer, record: Record) -> None:
-    tensors = {f"model/{name}": value for name, value in model.named_parameters()}
+    tensors: dict[str, Tensor] = {f"model/{name}": value for name, value in model.named_parameters()}
     tensors |= {f"best/{name}": value for name, value in record.best_weights.items()}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value for name, value in state.items()}

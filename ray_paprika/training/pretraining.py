@@ -43,7 +43,7 @@ class PretrainingJob:
 def initial_model(job: PretrainingJob) -> PretrainingModel:
     start = Adapter.load(job.start)
     torch.manual_seed(job.seed)
-    adapter = Adapter(**start.description | {"bottleneck": job.settings.bottleneck})
+    adapter = Adapter(start.kind, start.width, job.settings.bottleneck, start.description["article_sizes"])
     adapter.load_state_dict(dict(start.named_buffers()), strict=False)
     return PretrainingModel(adapter, job.objectives, job.settings)
 

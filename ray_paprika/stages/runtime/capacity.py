@@ -1,13 +1,14 @@
 """Fitting requests to the cluster, so that one too large is an error and never a wait."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from ray_paprika.errors import UserError
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.runtime import session
 
 
-class Slots(NamedTuple):
+@dataclass(frozen=True)
+class Slots:
     """How many processes, and what each gets."""
 
     count: int
@@ -24,6 +25,13 @@ def actor_slots(config: Config, gpu_helps: bool = True) -> Slots:
     return _slots(config, config.resources.actors, device, "resources.actors")
 
 
+def what_is_left(config: Config, slots: Slots) -> Slots:
+    """`slots`, cut to the nodes that are still alive."""
+    if config.resources.autoscaling:
+        return slots
+    return replace(slots, count=min(slots.count, _slots(config, None, slots.device, "Going on").count))
+
+
 def task_slots(config: Config, gpu_helps: bool) -> Slots:
     return _slots(config, None, config.resources.train_device if gpu_helps else "cpu", "tasks")
 
@@ -35,7 +43,7 @@ def worker_slots(config: Config, workers: int, setting: str = "pretrain.workers"
         return slots
     nodes = [int(node.get("CPU", 0)) for node in _nodes(config)]
     cpus = max(each for each in range(1, max(nodes) + 1) if sum(node // each for node in nodes) >= workers)
-    return slots._replace(cpus=cpus)
+    return replace(slots, cpus=cpus)
 
 
 def _nodes(config: Config) -> list[dict[str, float]]:

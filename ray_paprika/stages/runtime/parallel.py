@@ -99,10 +99,7 @@ def run_pool(
                 if failures == ATTEMPTS:
                     raise
                 console.warn(f"{title}: an actor was lost; {len(items):,} of {total:,} are left.")
-                if not config.resources.autoscaling:
-                    any_size = config.resources.model_copy(update={"actors": None})
-                    left = capacity.actor_slots(config.model_copy(update={"resources": any_size}), gpu_helps)
-                    slots = left._replace(count=min(slots.count, left.count))
+                slots = capacity.what_is_left(config, slots)
 
 
 def data_library() -> Any:

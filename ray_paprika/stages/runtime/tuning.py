@@ -42,14 +42,6 @@ def run_trials(
         resources = {"memory": 1}
         each = capacity.worker_slots(config, workers)
         at_once = max(1, room.count // (workers * each.cpus))
-    scheduler = asha and ASHAScheduler(
-        time_attr="epoch",
-        metric=STOPPING_METRIC,
-        mode="max",
-        max_t=10**6,  # a trial that is never stopped goes on to its evaluation
-        grace_period=asha.grace_epochs,
-        reduction_factor=asha.reduction_factor,
-    )
     trainable = tune.with_parameters(functools.partial(_trial, alone), jobs=jobs)
     # Finished work is found in the output folder, so Tune's own records can go.
     with tempfile.TemporaryDirectory() as scratch:
@@ -57,7 +49,9 @@ def run_trials(
             tune.with_resources(trainable, tune.PlacementGroupFactory([resources])),
             param_space={"index": tune.grid_search(list(range(len(jobs))))},
             tune_config=tune.TuneConfig(
-                scheduler=scheduler, reuse_actors=alone, max_concurrent_trials=at_once
+                scheduler=_scheduler(asha) if asha else None,
+                reuse_actors=alone,
+                max_concurrent_trials=at_once,
             ),
             run_config=tune.RunConfig(
                 name="sweep",
@@ -67,6 +61,17 @@ def run_trials(
                 failure_config=tune.FailureConfig(max_failures=ATTEMPTS - 1),
             ),
         ).fit()
+
+
+def _scheduler(asha: Asha) -> ASHAScheduler:
+    return ASHAScheduler(
+        time_attr="epoch",
+        metric=STOPPING_METRIC,
+        mode="max",
+        max_t=10**6,  # a trial that is never stopped goes on to its evaluation
+        grace_period=asha.grace_epochs,
+        reduction_factor=asha.reduction_factor,
+    )
 
 
 def _trial(alone: bool, choice: dict[str, int], jobs: Sequence[Job]) -> None:

@@ -1,0 +1,162 @@
+"""Killed processes, lost nodes and shared outputs, through the command line. Run by `make test-cluster`."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow
+import psutil
+import pytest
+from support import PAPRIKA, ROOT, label_rows, paprika_json, wait_for
+
+from ray_paprika.data.simulation import numbered_articles, simulate
+
+pytestmark = pytest.mark.slow
+SMALL = "corpus.shard_segments=100", "evaluate={heads: mlp, tasks: step_recognition, epochs: 2}"
+
+
+@pytest.fixture(scope="module")
+def config(tmp_path_factory):
+    return simulate(tmp_path_factory.mktemp("corpus"), numbered_articles(20, 200), videos=700, width=32)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(config):
+    return paprika_json("pretrain", config, f"output={config.parent}/out", *SMALL, "pretrain.epochs=30")
+
+
+@contextlib.contextmanager
+def started(*arguments):
+    driver = psutil.Popen([*PAPRIKA, *map(str, arguments), "--json"], stdout=subprocess.PIPE)
+    try:
+        yield driver
+    finally:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            driver.kill()
+        driver.wait()
+
+
+def kill_child(driver, title):
+    for child in driver.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if title in " ".join(child.cmdline()):
+                child.kill()
+                return True
+    return False
+
+
+def stamps(output, pattern):
+    return {path: path.stat().st_mtime_ns for path in output.glob(pattern)}
+
+
+def history(output):
+    return next((json.loads(p.read_text())["history"] for p in output.glob("pretrain/*/progress.json")), [])
+
+
+def statuses(output):
+    runs = mlflow.MlflowClient(f"sqlite:///{output}/mlflow.db").search_runs(["1"])
+    return sorted(run.info.status for run in runs)
+
+
+def same_adapter(*results):
+    return len({Path(result["model"], "adapter.safetensors").read_bytes() for result in results}) == 1
+
+
+def test_a_run_outlives_a_killed_actor_and_a_killed_training_worker(config, undisturbed, tmp_path):
+    with started("pretrain", config, f"output={tmp_path}", *SMALL, "pretrain.epochs=30") as driver:
+        wait_for(lambda: stamps(tmp_path, "match/*/shards/0*"))
+        assert kill_child(driver, "MapWorker")
+        early = wait_for(lambda: history(tmp_path)[2:] and history(tmp_path))
+        assert kill_child(driver, "RayTrainWorker")
+        result = json.loads(driver.communicate()[0])
+    assert label_rows(result) == label_rows(undisturbed)
+    assert history(tmp_path)[: len(early)] == early  # these hold timings, which a second try would change
+    assert same_adapter(result, undisturbed)
+
+
+def test_a_driver_killed_in_each_stage_resumes(config, undisturbed, tmp_path):
+    command = (
+        "run",
+        config,
+        f"output={tmp_path}",
+        *SMALL,
+        "pretrain.epochs=30",
+        "evaluate.heads=mlp,transformer",
+    )
+    kept, early = {}, []
+    for sign in [
+        "features/*/shards/0*",
+        "match/*/shards/0*",
+        "labels/*/shards/0*",
+        "pretrain/*/checkpoint*",
+        "evaluate/*/m*",
+    ]:
+        with started(*command):
+            wait_for(lambda sign=sign: stamps(tmp_path, sign))
+        kept, early = stamps(tmp_path, "*/*/shards/0*") | kept, early or history(tmp_path)
+    result = paprika_json(*command)
+    assert kept.items() <= stamps(tmp_path, "*/*/shards/0*").items()
+    assert history(tmp_path)[: len(early)] == early
+    assert label_rows(result) == label_rows(undisturbed)
+    assert same_adapter(result, undisturbed)
+    assert statuses(tmp_path) == ["FINISHED"]
+
+
+def test_a_stopped_or_killed_sweep_keeps_its_trials_and_leaves_no_run_open(config, tmp_path):
+    (tmp_path / "sweep.yaml").write_text("grid: {pretrain.epochs: [1, 2, 20, 21, 40, 41, 60]}")
+    command = "sweep", config, tmp_path / "sweep.yaml", f"output={tmp_path}", *SMALL
+
+    def finished():
+        return stamps(tmp_path, "pretrain/*/manifest.json")
+
+    with started(*command) as driver:
+        wait_for(lambda: len(finished()) >= 2)
+        driver.send_signal(signal.SIGINT)
+        assert driver.wait() == 130
+    assert "RUNNING" not in statuses(tmp_path)
+    with started(*command):
+        wait_for(lambda: len(finished()) >= 4)
+    kept = finished()
+    with started(*command) as driver:
+        wait_for(lambda: len(finished()) > len(kept))
+        assert kill_child(driver, "ImplicitFunc")
+        trials = json.loads(driver.communicate()[0])["trials"]
+    assert [trial["status"] for trial in trials] == ["finished"] * 7
+    assert kept.items() <= finished().items()
+    assert statuses(tmp_path) == ["FINISHED"] * 8
+
+
+def test_trials_of_two_workers(config, undisturbed, tmp_path):
+    (tmp_path / "sweep.yaml").write_text("grid: {pretrain.workers: [2], pretrain.epochs: [1, 2]}")
+    result = paprika_json("sweep", config, tmp_path / "sweep.yaml", f"output={config.parent}/out", *SMALL)
+    assert [trial["status"] for trial in result["trials"]] == ["finished"] * 2
+
+
+def test_two_runs_share_an_output_on_one_cpu_each(config, undisturbed, tmp_path):
+    command = "pretrain", config, f"output={tmp_path}", *SMALL, "resources.cpus=1", "pretrain.epochs=1"
+    with started(*command) as first, started(*command, "labels.hops=2") as second:
+        one_hop, two_hops = (json.loads(driver.communicate()[0]) for driver in (first, second))
+    assert label_rows(one_hop) == label_rows(undisturbed)
+    assert len(label_rows(two_hops)) == undisturbed["segments"]
+    assert statuses(tmp_path) == ["FINISHED"] * 2
+
+
+def test_two_nodes(config, undisturbed, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "ray_paprika.stages.runtime.private",
+        sys.executable,
+        ROOT / "tests/two_nodes.py",
+    ]
+    done = subprocess.run(
+        [*command, config, tmp_path, *SMALL], stdout=subprocess.PIPE, env=os.environ, check=True
+    )
+    found = json.loads(done.stdout.splitlines()[-1])
+    assert "cannot see" in found["refusal"]
+    assert 0 < found["shards_when_lost"] < len(stamps(tmp_path, "match/*/shards/0*"))
+    assert label_rows(found["result"]) == label_rows(undisturbed)
