@@ -42,6 +42,7 @@ available_node_types:
       IamInstanceProfile: {Name: paprika-s3}
       BlockDeviceMappings: *disk
 
+cluster_synced_files: []
 setup_commands: []  # the image has everything
 head_start_ray_commands:
   - ray stop

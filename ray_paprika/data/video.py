@@ -66,18 +66,20 @@ def _video_stream(av: Any, container: Any) -> Any:
 
 def _duration(container: Any, stream: Any) -> float:
     """From the packets, since headers lack or misstate it. Reading them costs little beside decoding."""
-    first, last = math.inf, -math.inf
-    for packet in container.demux(stream):
+    first, last, end_of_file = math.inf, -math.inf, 0.0
+    for packet in container.demux():
         moment = packet.dts if packet.pts is None else packet.pts
         if moment is not None and not packet.is_discard:
-            first, last = min(first, moment), max(last, moment + (packet.duration or 1))
+            end = float((moment + (packet.duration or 1)) * packet.time_base)
+            end_of_file = max(end_of_file, end)  # the sound may run longer than the picture
+            if packet.stream.index == stream.index:
+                first, last = min(first, float(moment * packet.time_base)), max(last, end)
     if first >= last:
         raise ValueError("it has no frames")
-    duration = float((last - first) * stream.time_base)
-    stated = float((stream.duration or 0) * stream.time_base)
-    if stated - duration > min(MISSING_END_SECONDS, 0.2 * stated):
-        raise ValueError(f"truncated: it holds {duration:.1f} of {stated:.1f} s")
-    return duration
+    stated = (container.duration or 0) / 1e6
+    if stated - end_of_file > min(MISSING_END_SECONDS, 0.2 * stated):
+        raise ValueError(f"truncated: it holds {end_of_file:.1f} of {stated:.1f} s")
+    return last - first
 
 
 def _segment_edges(duration: float, seconds: float) -> np.ndarray:

@@ -1,0 +1,82 @@
+"""The manual's commands and programs."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer
+from support import ROOT, colour_clip
+
+from ray_paprika.cli.main import app
+from ray_paprika.settings.load import load_config, validate
+from ray_paprika.settings.sweep import Sweep
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [
+        shlex.split(found[1], comments=True)
+        for line in lines
+        if (found := re.search(r"\bpaprika (.*)", line))
+    ]
+
+
+def shell(script, folder, environment=Path(sys.executable).parent):
+    path = f"{environment}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_links_lead_somewhere(page):
+    for words in commands(page):
+        command = typer.main.get_command(app)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert load_config(None, command.make_context("paprika", words).params["overrides"] or [])
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+        assert (page.parent / link).exists()
+
+
+def test_the_example_sweep_is_valid():
+    import yaml
+
+    sweep = validate(Sweep, yaml.safe_load(blocks(ROOT / "docs/sweeps.md", "yaml")[0]), "sweeps.md")
+    assert (
+        len([load_config(None, sweep.settings, point.fixed, point.varied) for point in sweep.points()]) == 24
+    )
+
+
+@pytest.mark.slow
+def test_the_demo_and_the_examples_built_on_it(tmp_path):
+    shutil.copytree(ROOT / "tune_configs", tmp_path / "tune_configs")
+    assert "step_forecasting" in shell("paprika demo", tmp_path)
+    for page in (ROOT / f"docs/{name}.md" for name in ("settings", "sweeps", "prediction")):
+        shell("".join(blocks(page, "sh")), tmp_path)
+        for program in blocks(page, "python"):
+            shell(f"python -c {shlex.quote(program)}", tmp_path)
+
+
+@pytest.mark.slow
+def test_the_tutorial_with_real_encoders(tmp_path):
+    (tmp_path / "videos").mkdir()
+    for number, colours in enumerate(np.random.default_rng(0).integers(0, 255, (3, 3, 3))):
+        colour_clip(tmp_path / f"videos/clip {number}.mp4", colours, seconds=7)
+    printed = shell("".join(blocks(ROOT / "docs/tutorial.md", "sh")), tmp_path)
+    assert Path(re.search(r"^model: (.*)", printed, re.M)[1], "adapter.safetensors").exists()
+    assert len(list(tmp_path.glob("out/predict/*/*.vtt"))) == 3
