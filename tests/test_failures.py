@@ -21,7 +21,7 @@ SMALL = "corpus.shard_segments=100", "evaluate={heads: mlp, tasks: step_recognit
 
 @pytest.fixture(scope="module")
 def config(tmp_path_factory):
-    return simulate(tmp_path_factory.mktemp("corpus"), numbered_articles(20, 200), videos=700, width=32)
+    return simulate(tmp_path_factory.mktemp("corpus"), numbered_articles(20, 200), videos=400, width=32)
 
 
 @pytest.fixture(scope="module")

@@ -30,6 +30,7 @@ SAVED_AS = {
     "german": lambda t: ("sep=;\n" + t.replace(",", ";").replace(".", ",")).encode(),
     "title and gaps": lambda t: ("My labels, v2\n\n" + t.replace("\n", "\n,,,,,\n")).encode(),
     "header case": lambda t: t.replace("video,task,step,start", "Video ID, TASK ,Step,Start (s)").encode(),
+    "spelling": lambda t: t.replace("NA,Tea", "NA,TEA.").encode(),
     "clock": lambda t: t.replace("70.5", "1:10.5").encode(),
     "file names": lambda t: t.replace("007", "007.MP4").encode(),
 }

@@ -1,6 +1,7 @@
 """What all commands share: their usual arguments, and how a result or a mistake reaches the user."""
 
 import contextlib
+import io
 import json
 import signal
 import sys
@@ -36,4 +37,6 @@ def finish(
     elif result is not None:
         from ray_paprika.cli.display import show_result
 
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a terminal may lack the users' characters
         (show or show_result)(result)

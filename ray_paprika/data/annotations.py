@@ -149,6 +149,10 @@ def _read_table(path: str) -> dict[str, AnnotatedVideo]:
         "end": ["end_time"],
     }
     rows = list(tables.read_rows(path, columns, {"split": ["subset"]}))
+    for column in ("task", "step"):
+        spelling = tables.one_spelling(cells[column] for _, cells in rows)
+        for _, cells in rows:
+            cells[column] = spelling[cells[column]]
     timed = [(place, cells[edge]) for place, cells in rows if cells["step"] for edge in ("start", "end")]
     times = iter(tables.parse_seconds(timed))
     videos: dict[str, AnnotatedVideo] = {}

@@ -61,10 +61,12 @@ def _from_release(path: str, listed: list[Any], titles: str | None) -> list[Arti
 
 
 def _from_table(path: str) -> list[Article]:
+    rows = list(tables.read_rows(path, {"task": ["title", "article"], "step": ["headline"]}))
+    spelling = tables.one_spelling(cells["task"] for _, cells in rows)
     steps: dict[str, list[str]] = {}
     task = ""
-    for place, cells in tables.read_rows(path, {"task": ["title", "article"], "step": ["headline"]}):
-        task = cells["task"] or task  # merged cells name the task only once
+    for place, cells in rows:
+        task = spelling[cells["task"]] or task  # merged cells name the task only once
         if not task:
             raise UserError(f"{place}: the step has no task. Fill it in.")
         if cells["step"].isdigit():

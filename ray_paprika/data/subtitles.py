@@ -40,7 +40,7 @@ def read_all_cues(path: str) -> dict[str, list[Cue]]:
 
 def read_cues(path: str) -> list[Cue]:
     suffix = posixpath.splitext(path)[1].lower()
-    text = storage.read_text(path).strip()
+    text = "\n".join(line.strip() for line in storage.read_text(path).strip().split("\n"))
     if not text:
         return []
     if suffix == ".json":

@@ -5,6 +5,8 @@ import io
 import itertools
 import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,6 +16,8 @@ from ray_paprika.errors import UserError
 DELIMITERS = ",\t;|"
 ROWS_ABOVE_HEADER = 20
 CLOCK = re.compile(r"(\d+:)?\d+:\d\d([.,]\d+)?")
+# A space between thousands, or a point or comma that the other mark shows to be grouping them.
+GROUPING = re.compile(r"(?<=\d)(\s(?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
 MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -71,6 +75,17 @@ def read_headerless(path: str, columns: int) -> Iterator[tuple[str, list[str]]]:
         yield f"{path}, line {number}", [cell.strip() for cell in [*cells[: columns - 1], rest]]
 
 
+def one_spelling(names: Iterable[str]) -> dict[str, str]:
+    """Maps names that differ only in case, spacing, Unicode form or a final stop to their commonest form."""
+
+    def plain(name: str) -> str:
+        return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+    counts = Counter(names)
+    usual = {plain(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    return {name: " ".join(usual[plain(name)].split()) for name in counts}
+
+
 def parse_seconds(cells: Sequence[tuple[str, str]]) -> list[float]:
     """Times from (place, text): seconds with a decimal point or comma, or h:mm:ss."""
     numbers = [text for _, text in cells if ":" not in text and not MAYBE_THOUSANDS.fullmatch(text)]
@@ -78,12 +93,13 @@ def parse_seconds(cells: Sequence[tuple[str, str]]) -> list[float]:
         text[max(text.rfind("."), text.rfind(","))] for text in numbers if re.search("[.,]", text)
     }
     seconds = []
-    for place, text in cells:
+    for place, written in cells:
+        text = GROUPING.sub("", written)
         if CLOCK.fullmatch(text):
             parts = reversed(text.replace(",", ".").split(":"))
             seconds.append(sum(float(part) * 60**power for power, part in enumerate(parts)))
             continue
-        if MAYBE_THOUSANDS.fullmatch(text) and {text[-4]} != (decimal_marks or {"."}):
+        if MAYBE_THOUSANDS.fullmatch(written) and {text[-4]} != (decimal_marks or {"."}):
             raise UserError(f"{place}: {text!r} may be thousands or a decimal. Write times like 1234.5.")
         try:
             seconds.append(float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-")))

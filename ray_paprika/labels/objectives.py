@@ -1,6 +1,7 @@
 """Pretraining objectives: one row per label column, so that an ablation is a setting."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ray_paprika.errors import UserError
@@ -64,3 +65,8 @@ def head_widths(width: int, objective: Objective, settings: Pretrain) -> list[in
         return [width, settings.head_width, classes]
     hidden = [classes // 2] if kind_of(objective.column).endswith("task") else [classes // 4, classes // 2]
     return [width, *(max(1, size) for size in hidden), classes]
+
+
+def head_weights(width: int, objectives: Sequence[Objective], settings: Pretrain) -> int:
+    layers = (itertools.pairwise(head_widths(width, objective, settings)) for objective in objectives)
+    return sum(inputs * outputs for pairs in layers for inputs, outputs in pairs)

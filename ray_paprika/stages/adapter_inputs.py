@@ -29,7 +29,7 @@ def prepare_inputs(config: Config, knowledge: Artifact, features: Artifact) -> t
         if kind == "context":
             work = functools.partial(_summarize_shard, features, artifact)
             run_tasks(config, "Summarizing earlier segments", work, artifact.missing_shards(len(paths)), True)
-        return {}
+        return {"width": features.manifest["width"]}
 
     artifact.build(make)
     return artifact, [artifact.shard(index) for index in range(len(paths))] if kind == "context" else paths

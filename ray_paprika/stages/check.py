@@ -1,7 +1,6 @@
 """Validating every input, and estimating what a run needs. Starts no Ray."""
 
 import functools
-import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,7 +10,7 @@ from ray_paprika.data.corpus_tasks import read_video_tasks
 from ray_paprika.data.features import VideoFile, read_video, require_one_encoder
 from ray_paprika.data.video import count_segments
 from ray_paprika.graph.calibration import calibrate, sample_rows
-from ray_paprika.labels.objectives import Objective, head_widths, objective_table
+from ray_paprika.labels.objectives import Objective, head_weights, objective_table
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages import sources
 from ray_paprika.stages.ingest import report_unreadable
@@ -81,8 +80,7 @@ def estimate(
 ) -> dict[str, float]:
     """Gigabytes of disk for the output, and of memory on one machine at the peak."""
     corpus, benchmarks = (4 * width * count for count in (segments[0], sum(segments[1:])))
-    layers = (itertools.pairwise(head_widths(width, objective, config.pretrain)) for objective in objectives)
-    weights = 4 * sum(inputs * outputs for pairs in layers for inputs, outputs in pairs)
+    weights = 4 * head_weights(width, objectives, config.pretrain)
     copies = 1 + (config.pretrain.adapter == "context") + bool(config.corpus.video_folder)
     disk = copies * corpus + LABEL_BYTES * segments[0] + 2 * benchmarks + 3 * weights + 8 * width * steps
     actors = config.resources.actors or config.resources.cpus or os.cpu_count() or 1

@@ -1,5 +1,6 @@
 """Labels → an adapter."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ray_paprika import console, storage
 from ray_paprika.artifacts import Artifact
 from ray_paprika.errors import UserError
-from ray_paprika.labels.objectives import Objective
+from ray_paprika.labels.objectives import Objective, head_weights
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.benchmark import Benchmark
 from ray_paprika.stages.runtime import capacity, session
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ray_paprika.training.pretraining import PretrainingJob
 
 History = list[dict[str, float]]
+WEIGHTS_PER_THREAD = 1_000_000
 
 
 class Pretraining:
@@ -32,6 +34,7 @@ class Pretraining:
         benchmarks: Sequence[Benchmark],
     ) -> None:
         self.config, self.labels, self.inputs, self.objectives = config, labels, inputs, objectives
+        self.width = inputs[0].manifest["width"]
         self.benchmarks = [benchmark for benchmark in benchmarks if benchmark.supports("step_forecasting")]
         settings = config.pretrain.model_dump(exclude={"workers", "objectives", "weights"})
         recipe = labels, inputs[0], objectives, settings, config.seed, self.benchmarks
@@ -54,6 +57,9 @@ class Pretraining:
             from ray_paprika.stages.runtime.workers import run_workers
 
             slots = capacity.worker_slots(config, config.pretrain.workers)
+            # A thread with too little work only spins, which on a busy machine slows a step many times over.
+            useful = math.ceil(head_weights(self.width, job.objectives, job.settings) / WEIGHTS_PER_THREAD)
+            slots = dataclasses.replace(slots, cpus=min(slots.cpus, useful))
             steps = job.settings.epochs * math.ceil(
                 self.labels.manifest["segments"] / job.settings.batch_size
             )
@@ -70,7 +76,6 @@ class Pretraining:
         from ray_paprika.training.pretraining import PretrainingJob
 
         config, (start, paths), rows = self.config, self.inputs, self.labels.manifest["rows"]
-        width = storage.read_json(start / "start/adapter.json")["width"]
         return PretrainingJob(
             self.artifact.folder,
             config.pretrain,
@@ -83,7 +88,7 @@ class Pretraining:
             ],
             self.objectives,
             [benchmark.stored for benchmark in self.benchmarks],
-            in_memory=sum(rows) * 4 * width * config.pretrain.workers <= config.resources.cache_gb * 1e9,
+            in_memory=sum(rows) * 4 * self.width * config.pretrain.workers <= config.resources.cache_gb * 1e9,
             compile=config.resources.compile,
         )
 
