@@ -85,6 +85,9 @@ def test_unreadable_files_are_all_listed_or_skipped_and_mended_ones_are_read(tmp
         videos()
     assert not (tmp_path / "out/match").exists()
     assert videos("corpus.skip_unreadable=true") == 8
+    # Shards of one video, so that some hold nothing.
+    skipping = f"output={tmp_path}/out", "corpus.skip_unreadable=true", "corpus.shard_segments=1"
+    assert len({row["video_id"] for row in label_rows(ray_paprika.label(config, *skipping))}) == 8
     shutil.copy(good, features / "empty.npy")
     assert videos("corpus.skip_unreadable=true") == 9
     with pytest.raises(UserError, match="3 unreadable"):

@@ -6,6 +6,7 @@ import numpy as np
 import yaml
 
 from ray_paprika import storage
+from ray_paprika.artifacts import exclusive
 from ray_paprika.reports import accuracy, explanation
 from ray_paprika.stages.graph import open_graph
 from ray_paprika.stages.pipeline import Pipeline
@@ -26,7 +27,7 @@ def tracked(pipeline: Pipeline, evaluate: bool) -> dict[str, Any]:
     wanted = [evaluated] if evaluate else [evaluated, run.key]
     run.id = next((found for content in wanted if (found := completed_run(run.uri, content))), None)
     if not run.id or not model.finished:
-        with run:
+        with exclusive(model / f".lock-{run.key}"), run:  # a twin command would log everything twice
             pipeline.train(run.log_history)
             if not run.holds(run.key) and not run.holds(evaluated):
                 _log_training(run, pipeline, imported)
