@@ -95,7 +95,7 @@ def train(config: str, *overrides: str) -> dict[str, Any]:
     identity = [evaluation.scores for evaluation in evaluations.values()]
     return {
         "planner": planner.folder,
-        "predictions": evaluations["trained"].plans.folder,
+        "plans": evaluations["trained"].plans.folder,
         "scored_on": split,
         "scores": scores,
         **_log(settings, "plan train", identity, scores, planner.manifest["history"]),

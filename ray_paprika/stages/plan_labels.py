@@ -77,7 +77,8 @@ def source_videos(config: Config) -> tuple[list[SourceVideo], int]:
     if not videos:
         raise UserError(
             "The teacher would see and hear nothing of any annotated video. Set the benchmark's "
-            "video_folder, or plan.subtitles to a folder of <video>.srt, .vtt, .csv or .json files."
+            "video_folder, or plan.subtitles to a folder of <video>.srt, .vtt, .csv or .json files. "
+            f"The videos are {', '.join(list(annotated)[:3])}, ..."
         )
     return videos, len(annotated) - len(videos)
 

@@ -72,7 +72,7 @@ def tiny_models(tmp_path_factory):
 
 @pytest.fixture
 def pictures(tmp_path):
-    paths = {colour: str(tmp_path / f"{colour}.png") for colour in ("yellow", "blue")}
+    paths = {colour: str(tmp_path / f"{colour}.png") for colour in ("green", "blue")}
     for colour, path in paths.items():
         Image.new("RGB", (40, 24), colour).save(path)
     return paths

@@ -2,56 +2,37 @@
 
 import json
 import os
-from pathlib import Path
+import re
 
-import av
-import numpy as np
 import pytest
 import torch
 import yaml
 from safetensors.torch import load_file
+from support import ROOT, colour_clip
 from typer.testing import CliRunner
 
 from ray_paprika.cli.main import app
 from ray_paprika.planning.pictures import read_picture
 from ray_paprika.planning.plans import Plan, read_plans, write_plans
+from ray_paprika.settings.load import flatten
+from ray_paprika.settings.planning import PlanSettings
 from ray_paprika.tracking.runs import mlflow_library
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-SWEEP = Path(__file__).parents[2] / "tune_configs/customization.yaml"
+SWEEP = ROOT / "tune_configs/customization.yaml"
 KEY = os.environ["PAPRIKA_TEST_KEY"] = "sk-test-0123456789"  # on import, so that Ray's workers inherit it
-COLOURS = {"red": (255, 0, 0), "yellow": (255, 255, 0), "blue": (0, 0, 255)}
+RED, GREEN, BLUE = (255, 0, 0), (0, 255, 0), (0, 0, 255)
 ARTICLES = {
-    "Paint a Fence": ["Brush on red", "Brush on yellow", "Brush on blue", "Let it dry"],
+    "Paint a Fence": ["Brush on red", "Brush on green", "Brush on blue", "Let it dry"],
     "Make Hot Tea": ["Boil water", "Steep the leaves"],
     "Make Iced Tea": ["Steep the leaves", "Add lemon and ice"],
 }
-COLOUR_ENCODER = f"""
-import numpy as np
-
-class Colours:
-    frames, size = 2, 8
-    def __init__(self, device): pass
-    def encode_video(self, clips): return clips.mean((1, 2, 3)) - 128
-    def encode_text(self, texts):
-        return np.array([{COLOURS}.get(t.split()[-1], [128] * 3) for t in texts]) - 128
-"""
 
 
 def paprika(*arguments, status=0):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == status, result.output
     return json.loads(result.stdout) if "--json" in arguments else result.output
-
-
-def write_clip(path, colours):
-    """Two seconds of each colour."""
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("mpeg4", rate=2, width=32, height=32)
-        for colour in np.repeat(colours, 4):
-            frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), COLOURS[colour], np.uint8))
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
 
 
 @pytest.fixture
@@ -99,13 +80,11 @@ def test_make_follows_the_article_that_fits(config):
     assert "No article fits" in paprika("plan", "make", config, "change a tyre", status=2)
 
 
-def test_make_starts_from_the_picture_or_the_end_of_the_clip(config, pictures, tmp_path, monkeypatch):
-    (tmp_path / "colour_encoder.py").write_text(COLOUR_ENCODER)
-    monkeypatch.syspath_prepend(tmp_path)
-    write_clip(tmp_path / "clip.mp4", ["red", "blue"])
-    command = ["plan", "make", config, "paint my fence", "encoder.name=colour_encoder:Colours"]
+def test_make_starts_from_the_picture_or_the_end_of_the_clip(config, pictures, tmp_path):
+    colour_clip(tmp_path / "clip.mp4", [RED, BLUE])
+    command = ["plan", "make", config, "paint my fence", "encoder.name=colour_encoder:ColourEncoder"]
     command += ["corpus.segment_seconds=2", "--picture"]
-    assert paprika(*command, pictures["yellow"], "--json")["steps"] == ARTICLES["Paint a Fence"][1:]
+    assert paprika(*command, pictures["green"], "--json")["steps"] == ARTICLES["Paint a Fence"][1:]
     assert paprika(*command, tmp_path / "clip.mp4", "--json")["steps"] == ARTICLES["Paint a Fence"][2:]
     assert "Cannot read the picture" in paprika(*command, config, status=2)
 
@@ -116,7 +95,7 @@ def test_label_through_an_endpoint(config, server, tmp_path, ray_session):
         rows += [f"{video},make tea,boil water,2,3,train", f"{video},make tea,add tea,4,5,train"]
     (tmp_path / "steps.csv").write_text("\n".join([*rows, "v,make tea,,,,validation", "t,make tea,,,,test"]))
     (tmp_path / "media").mkdir()
-    write_clip(tmp_path / "media/seen.mp4", ["red", "blue", "yellow"])
+    colour_clip(tmp_path / "media/seen.mp4", [RED, BLUE, GREEN])
     for video, speech in [("heard", "in goes the oolong"), ("garbled", "mumble")]:
         (tmp_path / f"media/{video}.csv").write_text(f"start,end,text\n4,5,{speech}\n50,60,subscribe")
 
@@ -143,7 +122,7 @@ def test_label_through_an_endpoint(config, server, tmp_path, ray_session):
     assert result["ratings"]["effectiveness"] == {"mean": None, "standard_error": None, "unparsed": 2}
     heard, seen = read_plans(f"{result['labels']}/train.jsonl")
     assert (heard.keywords, heard.image, heard.model_labelled_by) == (["oolong"], None, "big")
-    assert read_picture(seen.image).getpixel((9, 9)) == pytest.approx(COLOURS["blue"], abs=10)
+    assert read_picture(seen.image).getpixel((9, 9)) == pytest.approx(BLUE, abs=10)
     assert {request["key"] for request in server.requests} == {f"Bearer {KEY}"}
     assert "subscribe" not in json.dumps(server.requests)
     run = mlflow_library().MlflowClient(result["mlflow_uri"]).get_run(result["mlflow_run"])
@@ -158,6 +137,8 @@ def test_train_then_make(config, tea_plans, ray_session):
     result = paprika("plan", "train", config, *tea_plans, "plan.planner.epochs=40", "--json")
     scores = {name: row["abert"] for name, row in result["scores"].items()}
     assert scores["trained"] > max(scores["untuned"], scores["generic"])
+    again = paprika("plan", "train", config, *tea_plans, "plan.planner.epochs=40")
+    assert f"abert {scores['trained']:.3g}" in " ".join(again.split()) and "Training" not in again
     plan = paprika("plan", "make", config, "tea", "--keywords", "honey", "--json")
     assert (plan["planner"], plan["generic"], plan["steps"]) == (
         result["planner"],
@@ -187,3 +168,8 @@ def test_the_shipped_sweep(config, tea_plans, ray_session):
         1e-2,
     ]
     assert {trial["status"] for trial in trials} == {"finished"}
+
+
+def test_every_setting_is_in_the_manual():
+    documented = set(re.findall(r"`([\w.]+)`", (ROOT / "docs/planning.md").read_text()))
+    assert set(flatten(PlanSettings(teacher={"model": "m"}).model_dump(exclude={"judge"}))) <= documented

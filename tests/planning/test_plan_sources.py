@@ -1,14 +1,11 @@
-from pathlib import Path
-
 import pytest
+from support import shared
 
 from ray_paprika.errors import UserError
 from ray_paprika.planning.generic import generic_plans
 from ray_paprika.planning.keywords import distinctive_words, keyword_coverage
 from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.youcook2 import read_youcook2
-
-YOUCOOK2 = Path(__file__).parents[3] / "shared/data/youcook2"
 
 
 def test_keywords_are_what_the_other_plans_lack():
@@ -25,9 +22,8 @@ def test_the_generic_plan_is_the_most_typical(word_encoder):
     assert generic_plans(plans, word_encoder, 0.1) == {"tea": steps[1]}
 
 
-@pytest.mark.skipif(not YOUCOOK2.exists(), reason="needs YouCook2's annotations in ../shared")
 def test_youcook2():
-    training, validation = read_youcook2(str(YOUCOOK2), keywords=10)
+    training, validation = read_youcook2(str(shared("youcook2")), keywords=10)
     assert (len(training), len(validation), len({plan.objective for plan in training})) == (1333, 457, 89)
     assert all(keyword_coverage(plan.keywords, plan.steps) == 1 for plan in validation if plan.keywords)
 

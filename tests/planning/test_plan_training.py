@@ -33,10 +33,10 @@ def training(name, plans=PLANS, reward=arbitrary_reward, **options):
 @pytest.mark.parametrize("kind", ["smolvlm", "llava"])
 def test_the_picture_changes_the_plan(tiny_models, pictures, kind):
     plans = [
-        Plan(id=colour, objective="tea", image=path, steps=[f"add {colour}"])
-        for colour, path in pictures.items()
+        Plan(id=colour, objective="tea", image=path, steps=[f"add {word}"])
+        for (colour, path), word in zip(pictures.items(), ["lemon", "milk"], strict=True)
     ]
-    run = training(tiny_models[kind], plans, epochs=80, customization=0, max_tokens=16)
+    run = training(tiny_models[kind], plans, epochs=120, customization=0, max_tokens=16)
     list(run.run())
     assert make_plans([plan.with_steps([]) for plan in plans], run.model, run.settings) == plans
     assert not [name for name in run.weights if "vision" in name or "lora" not in name]
