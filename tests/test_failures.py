@@ -31,6 +31,7 @@ def undisturbed(config):
 
 @contextlib.contextmanager
 def started(*arguments):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell passes it on as ignored
     driver = psutil.Popen([*PAPRIKA, *map(str, arguments), "--json"], stdout=subprocess.PIPE)
     try:
         yield driver

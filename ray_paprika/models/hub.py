@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ray_paprika.errors import UserError
+from ray_paprika.errors import UserError, import_extra
 
 
 def load_pretrained(loader: Any, name: str, **options: Any) -> Any:
     """`loader.from_pretrained(name)` for a transformers class."""
+    import_extra("transformers", "video").logging.disable_progress_bar()
     try:
         return loader.from_pretrained(name, **options)
     except (OSError, ValueError) as error:

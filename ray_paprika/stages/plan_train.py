@@ -1,7 +1,6 @@
 """Plans → a planner, trained under Ray Train."""
 
 import functools
-import threading
 from typing import Any
 
 import torch
@@ -43,21 +42,12 @@ class PlannerStage:
         else:
             from ray_paprika.stages.runtime.workers import run_workers
 
-            slots, stop = (
-                capacity.worker_slots(config, settings.workers, "plan.planner.workers"),
-                threading.Event(),
-            )
-            with console.progress("Training the planner", settings.updates(len(plans))) as update:
-
-                def follow() -> None:
-                    while not stop.wait(1):
-                        update(len(_history(self.artifact)))
-
-                threading.Thread(target=follow, daemon=True).start()
-                try:
-                    run_workers(loop, slots, self.artifact.folder)
-                finally:
-                    stop.set()
+            slots = capacity.worker_slots(config, settings.workers, "plan.planner.workers")
+            updates = settings.updates(len(plans))
+            with console.polled_progress(
+                "Training the planner", updates, lambda: len(_history(self.artifact))
+            ):
+                run_workers(loop, slots, self.artifact.folder)
         storage.delete(self.artifact / STATE)
         return {"model": settings.model, "generic": self.generic, "history": _history(self.artifact)}
 

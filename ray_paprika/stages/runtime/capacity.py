@@ -6,6 +6,8 @@ from ray_paprika.errors import UserError
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.runtime import session
 
+_most_seen: dict[str, int] = {}
+
 
 @dataclass(frozen=True)
 class Slots:
@@ -25,13 +27,6 @@ def actor_slots(config: Config, gpu_helps: bool = True) -> Slots:
     return _slots(config, config.resources.actors, device, "resources.actors")
 
 
-def what_is_left(config: Config, slots: Slots) -> Slots:
-    """`slots`, cut to the nodes that are still alive."""
-    if config.resources.autoscaling:
-        return slots
-    return replace(slots, count=min(slots.count, _slots(config, None, slots.device, "Going on").count))
-
-
 def task_slots(config: Config, gpu_helps: bool) -> Slots:
     return _slots(config, None, config.resources.train_device if gpu_helps else "cpu", "tasks")
 
@@ -42,7 +37,9 @@ def worker_slots(config: Config, workers: int, setting: str = "pretrain.workers"
     if slots.gpus or config.resources.autoscaling:
         return slots
     nodes = [int(node.get("CPU", 0)) for node in _nodes(config)]
-    cpus = max(each for each in range(1, max(nodes) + 1) if sum(node // each for node in nodes) >= workers)
+    cpus = max(
+        each for each in range(1, max(nodes) + 1) if sum(node // each for node in nodes) >= slots.count
+    )
     return replace(slots, cpus=cpus)
 
 
@@ -56,7 +53,10 @@ def _slots(config: Config, wanted: int | None, device: str, setting: str) -> Slo
     cpus = sum(int(node.get("CPU", 0)) for node in nodes)
     on_gpu = device == "cuda" or (device == "auto" and gpus > 0)
     available, unit = (gpus, "GPU") if on_gpu else (cpus, "CPU")
+    _most_seen[unit] = max(available, _most_seen.get(unit, 0))
     count = wanted or max(1, available)
+    if 0 < available < count <= _most_seen[unit] and not config.resources.autoscaling:
+        count = available  # a node was lost on the way; the rest can finish
     if count > available and not config.resources.autoscaling:
         raise UserError(
             f"{setting} needs {count} {unit}s, but the cluster has {available}. Ask for fewer or for "

@@ -99,7 +99,7 @@ def run_pool(
                 if failures == ATTEMPTS:
                     raise
                 console.warn(f"{title}: an actor was lost; {len(items):,} of {total:,} are left.")
-                slots = capacity.what_is_left(config, slots)
+                slots = capacity.actor_slots(config, gpu_helps)
 
 
 def data_library() -> Any:
