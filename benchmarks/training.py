@@ -1,5 +1,6 @@
 """Pretraining and the downstream Transformer against plain PyTorch."""
 
+import itertools
 import json
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ import torch
 from benchmarks.harness import WIDTH, corpus, median_seconds, paprika, report
 from benchmarks.plain import PlainPretraining, PlainTransformerHead
 from ray_paprika.data.samples import Samples
+from ray_paprika.memory import keep_freed_memory
 from ray_paprika.models.downstream_heads import TransformerHead
 from ray_paprika.settings.load import load_config
 from ray_paprika.stages.pipeline import Pipeline
@@ -68,18 +70,27 @@ def pretraining(folder: Path) -> None:
 
 
 def downstream(_: Path) -> None:
-    for length in (16, 60):
+    """Evaluation runs one fit per core, so one thread is what users get. Two are shown beside it."""
+    cases = []
+    for threads, length in itertools.product((1, 2), (16, 60)):
+        torch.set_num_threads(threads)
         features = np.random.default_rng(0).standard_normal((16 * length, WIDTH), np.float32)
         samples = Samples(np.arange(len(features)), np.arange(17) * length, np.arange(16), np.zeros(16))
-        inputs, ours = (
-            Inputs(features, samples, False, DEVICE),
-            TransformerHead(WIDTH, length, 768, COIN_STEPS).to(DEVICE),
-        )
+        inputs = Inputs(features, samples, False, DEVICE)
+        ours = TransformerHead(WIDTH, length, 768, COIN_STEPS).to(DEVICE)
         plain = PlainTransformerHead(ours)
         gap = (ours(*inputs(np.arange(16))) - plain(*inputs(np.arange(16)))).abs().max().item()
-        fast, slow = _step_seconds(ours, inputs, True), _step_seconds(plain, inputs, None)
+        cases.append((threads, length, inputs, ours, gap, _step_seconds(plain, inputs, None)))
+    keep_freed_memory()  # as our workers do; it cannot be undone, so the baselines came first
+    for threads, length, inputs, ours, gap, slow in cases:
+        torch.set_num_threads(threads)
+        fast = _step_seconds(ours, inputs, True)
         detail = f"{fast * 1e3:.1f} against {slow * 1e3:.0f} ms a step; logits within {gap:.0e}"
-        report(f"Downstream Transformer, {length} segments", f"{slow / fast:.1f} times plain", detail)
+        report(
+            f"Downstream Transformer, {length} segments, {threads} thread(s)",
+            f"{slow / fast:.1f} times plain",
+            detail,
+        )
 
 
 def _step_seconds(model: torch.nn.Module, inputs: Inputs, fused: bool | None) -> float:

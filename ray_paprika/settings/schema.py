@@ -59,7 +59,7 @@ class Corpus(VideoSource):
     subtitles: InputPath | None = None
     videos: Annotated[list[str], COMMA_LIST] | None = None
     skip_unreadable: bool = False
-    shard_segments: PositiveInt = 16_384
+    shard_segments: PositiveInt = 12_000
 
 
 class Benchmark(VideoSource):
@@ -147,7 +147,7 @@ class Resources(Section):
     actors: PositiveInt | None = None
     actor_device: Device = "auto"
     train_device: Device = "auto"
-    block_segments: PositiveInt = 1024
+    block_segments: PositiveInt = 1536
     cache_gb: NonNegativeFloat = 4
     compile: bool = False
     autoscaling: bool = False

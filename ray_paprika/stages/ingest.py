@@ -3,17 +3,20 @@
 import contextlib
 import functools
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ray_paprika import console, storage
 from ray_paprika.artifacts import Artifact
 from ray_paprika.data import shards
-from ray_paprika.data.features import VideoFile, read_video, require_one_encoder
+from ray_paprika.data.features import Video, VideoFile, read_video, require_one_encoder
 from ray_paprika.errors import UserError, listing
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.extract import extract_features
 from ray_paprika.stages.runtime.parallel import run_tasks
 from ray_paprika.stages.sources import Selection
+
+S3_READERS = 16  # threads per task, which hide the wait for each small file
 
 
 def ingest(config: Config, selection: Selection, knowledge: Artifact) -> Artifact:
@@ -88,14 +91,21 @@ def _into_shards(files: Sequence[VideoFile], width: int, segments: int) -> list[
 
 def _ingest_shard(artifact: Artifact, width: int, seconds: float, item: tuple[int, list[VideoFile]]) -> None:
     index, files = item
-    videos, unreadable, encoders = [], [], dict[str, str]()
-    for file in files:
+
+    def read(file: VideoFile) -> Video | str:
         try:
-            videos.append(read_video(file, width, seconds))
+            return read_video(file, width, seconds)
         except ValueError as error:
-            unreadable.append(f"{file.path}: {error}")
-        else:
-            encoders |= {videos[-1].encoder: file.path} if videos[-1].encoder else {}
+            return f"{file.path}: {error}"
+
+    with ThreadPoolExecutor(S3_READERS) as pool:
+        apply: Any = map if storage.is_local(files[0].path) else pool.map
+        found = list(zip(files, apply(read, files), strict=True))
+    videos = [video for _, video in found if isinstance(video, Video)]
+    unreadable = [problem for _, problem in found if isinstance(problem, str)]
+    encoders = {
+        video.encoder: file.path for file, video in found if isinstance(video, Video) and video.encoder
+    }
     rows = sum(len(video.features) for video in videos)
     note = {"rows": rows, "videos": len(videos), "encoders": encoders, "unreadable": unreadable}
     storage.write_json(artifact / f"notes/{index}.json", note)

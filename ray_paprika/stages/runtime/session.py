@@ -11,6 +11,7 @@ from typing import Any
 
 from ray_paprika import console, storage
 from ray_paprika.errors import UserError
+from ray_paprika.memory import keep_freed_memory
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.runtime.private import private_environment, restore_user_proxy
 
@@ -55,7 +56,7 @@ def connect(config: Config) -> Any:
             ray.init(**options)
         else:
             console.say(f"Starting Ray. Its log: {log_path}")
-            os.environ.update(private_environment())
+            os.environ.update(private_environment(), RAY_enable_metrics_collection="0")  # nobody reads them
             ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # it read the environment on import
             ray.init("local", num_cpus=config.resources.cpus, include_dashboard=False, **options)
         restore_user_proxy()
@@ -86,6 +87,7 @@ def is_private() -> bool:
 def enter_worker() -> None:
     global in_worker
     in_worker = True
+    keep_freed_memory()
     restore_user_proxy()
 
 
@@ -108,7 +110,9 @@ def route_ray_logs(path: str | None = None) -> None:
         root.handlers, root.propagate = list(_log_handlers), False
         logging.getLogger("py.warnings").handlers = list(_log_handlers)
         for name in ("ray.data", "ray.train", "ray.tune"):
-            logging.getLogger(name).handlers, logging.getLogger(name).propagate = [], True
+            logger = logging.getLogger(name)
+            logger.handlers, logger.propagate = [], True
+            logger.setLevel(logging.INFO)
 
 
 def _refuse_unshared_paths(ray: Any, config: Config) -> None:

@@ -24,6 +24,8 @@ from ray_paprika.stages.runtime.parallel import ATTEMPTS, data_library
 REQUESTS_PER_DATASET = 2048
 READ_AHEAD_BYTES = 1 << 30
 READERS = 2
+# Idle threads of NumPy and PyTorch would otherwise spin on the cores that the other one needs.
+SLEEPING_THREADS = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "PASSIVE"}
 
 
 def run_workers(loop: Callable[[torch.device], None], slots: Slots, folder: str) -> None:
@@ -48,7 +50,11 @@ def run_workers(loop: Callable[[torch.device], None], slots: Slots, folder: str)
             num_workers=slots.count, use_gpu=bool(slots.gpus), resources_per_worker={"CPU": slots.cpus}
         ),
         run_config=ray.train.RunConfig(
-            name, inner, filesystem, failure_config=ray.train.FailureConfig(max_failures=ATTEMPTS)
+            name,
+            inner,
+            filesystem,
+            failure_config=ray.train.FailureConfig(max_failures=ATTEMPTS),
+            worker_runtime_env={"env_vars": SLEEPING_THREADS},
         ),
     ).fit()
     if storage.exists(error_path):

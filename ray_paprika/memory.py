@@ -1,0 +1,14 @@
+"""Keeping freed memory for reuse."""
+
+import ctypes
+import platform
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands large blocks back at once, and every shard or step pays to map them again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
+        libc.mallopt(M_TRIM_THRESHOLD, 512 << 20)
