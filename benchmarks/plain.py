@@ -12,7 +12,7 @@ from ray_paprika.training.batches import Batch
 
 
 class PlainPretraining:
-    """Dense targets, stock layers and stock Adam, starting from the weights of `model`, which it takes over."""
+    """Dense targets, stock layers and stock Adam. It takes over `model` and its weights."""
 
     def __init__(self, model: PretrainingModel, learning_rate: float) -> None:
         for layer in model.modules():

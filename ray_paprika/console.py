@@ -77,7 +77,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str
     for row in rows:
         table.add_row(*(_cell(value) for value in row))
     width = None if sys.stdout.isatty() else 240
-    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
+    output = Console(markup=False, highlight=False, emoji=False, width=width)
+    with output.capture() as captured:
+        output.print(table)
+    print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
 
 
 def _cell(value: Any) -> str:

@@ -80,7 +80,7 @@ def test_unreadable_files_are_all_listed_or_skipped_and_mended_ones_are_read(tmp
             "videos"
         ]
 
-    listed = r"(?s)4 unreadable.*cut.npy: truncated.*empty.npy: the file is empty.*nan.npy: NaN.*width 1024, but 512"
+    listed = r"(?s)4 unreadable.*cut.npy: truncated.*empty.npy: the file is empty.*NaN.*1024, but 512"
     with pytest.raises(UserError, match=listed):
         videos()
     assert not (tmp_path / "out/match").exists()

@@ -101,7 +101,7 @@ def test_real_wikihow_drops_blank_steps_and_the_empty_article():
 @pytest.mark.parametrize(
     "text",
     [
-        "# Tea\n\n## Ingredients\n- water\n\n## Steps\n1. Boil **water**\n   - a tip\n2. Pour\n\n## Tips\n1. Sip",
+        "# Tea\n\n## Ingredients\n- water\n## Steps\n1. Boil *water*\n   - tip\n2. Pour\n## Tips\n1. Sip",
         "---\na: 1\n---\n# Tea\nIngredients:\n\n- water\n\nMethod:\n\n* [ ] Boil\n  water\n* [Pour](http://x)",
         "Tea\r\n\r\n1) Boil water\r\n2) Pour\r\n",
         "Ingredients:\n- water\nSteps:\n- Boil water\n- Pour",
@@ -188,7 +188,8 @@ def test_segment_times_as_pairs_or_starts(given, clips):
 SUBTITLES = {
     "v.csv": "start,end,text\n1,4,boil it\n9,31.5,pour\n",
     "v.json": '{"start": [1, 9], "end": [4, 31.5], "text": ["boil it", "pour"]}',
-    "v.srt": "\ufeff1\r\n00:00:01,000 --> 00:00:04,000\r\nboil\r\nit\r\n\r\n2\r\n00:00:09,000 --> 00:00:31,500\r\npour",
+    "v.srt": "\ufeff1\r\n00:00:01,000 --> 00:00:04,000 \r\nboil\r\nit\r\n\r\n"
+    "2\r\n00:00:09,000 --> 00:00:31,500\r\npour",
     "v.en.vtt": "WEBVTT\n\n00:01.000 --> 00:04.000\n<i>boil it</i>\n\n00:09.000 --> 00:31.500\npour\n",
 }
 

@@ -12,7 +12,7 @@ OTHER_HEADING = re.compile(
 
 
 def read_written_steps(title: str, text: str) -> tuple[str, list[str]]:
-    """Steps are the lists under a heading such as "Steps"; else the numbered lists; else the bulleted ones."""
+    """Steps are the lists under a heading such as "Steps"; else the numbered ones; else the rest."""
     heading, titled, previous = "", False, ""
     lists: list[tuple[int, list[str]]] = []
     for block in SyntaxTreeNode(MarkdownIt().parse(_as_markdown(text))).children:

@@ -58,7 +58,7 @@ class Decoder:
         return float(measured + (of_random_steps - measured) / len(self.sizes))
 
     def _best_article(self, looks: np.ndarray, noise: float, extent: float) -> tuple[float, float, int, int]:
-        """The article whose first steps each show up near their place: merit, coverage, article, step count."""
+        """The article whose first steps show up near their places: merit, coverage, article, steps."""
         shown = np.maximum(1, np.round(extent * self.sizes))
         step_places = ((self.rank + 0.5) / np.repeat(shown, self.sizes)).astype(np.float32)
         best, places = np.full(len(self.embeddings), -np.inf), _places(len(looks))[:, None]
@@ -114,7 +114,7 @@ def forward_backward(evidence: np.ndarray) -> np.ndarray:
 
 
 def _likely_next(posterior: np.ndarray) -> list[tuple[int, float]]:
-    """Steps not yet done, above all those just after the current one. What is missing from 1 is "finished"."""
+    """Steps not yet done, above all those just ahead. The chance that is left over is "finished"."""
     steps = np.arange(posterior.shape[1] + 1)
     ahead = steps - steps[:-1, None]
     nearness = np.where(ahead > 0, 0.5 ** np.maximum(ahead - 1, 0), 0.1 * (ahead < 0))

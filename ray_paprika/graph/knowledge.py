@@ -47,9 +47,6 @@ class Knowledge:
         tasks = np.array([task_id[title] for title in self.titles])
         return sparse.csr_array((np.ones(len(tasks), bool), (self.node_of_step, tasks)))
 
-    def node_name(self, node: int) -> str:
-        return self.headlines[self.first_step_of_node[node]] if node < self.nodes else "(background)"
-
     def save(self, folder: str) -> None:
         steps = {
             "step_id": np.arange(len(self.headlines), dtype=np.int32),

@@ -18,7 +18,7 @@ class Ranked(NamedTuple):
 
 
 def best_per_row(rows: np.ndarray, ids: np.ndarray, scores: np.ndarray, count: int, keep: int) -> Ranked:
-    """The `keep` best ids in each of `count` rows. `rows` ascends; a repeated id counts with its best score."""
+    """The `keep` best ids in each of `count` rows. `rows` ascends. A repeated id has its best score."""
     best = Ranked(np.full((count, keep), NONE, np.int32), np.full((count, keep), -np.inf))
     if not len(rows):
         return best

@@ -8,17 +8,27 @@ from typing import Any
 
 import numpy as np
 
+from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.procedural_graph import ProceduralGraph
 from ray_paprika.labels.objectives import kind_of
 
 BOX_CHARACTERS = 38
 
 
+def _describe(knowledge: Knowledge, node: int, labels: Mapping[str, Any]) -> tuple[str, str]:
+    """The headline and task of one of a node's steps: from the segment's own tasks, where there is one."""
+    if node == knowledge.nodes:
+        return "(background)", ""
+    tasks = {knowledge.task_names[task] for task in labels["vtm_wikihow"]}
+    step = max(np.flatnonzero(knowledge.node_of_step == node), key=lambda s: knowledge.titles[s] in tasks)
+    return knowledge.headlines[step], knowledge.titles[step]
+
+
 def in_words(graph: ProceduralGraph, labels: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
     """For each label column of one row, the id and the name of each label."""
     knowledge = graph.knowledge
     names: dict[str, Callable[[int], str]] = {
-        "node": knowledge.node_name,
+        "node": lambda node: _describe(knowledge, node, labels)[0],
         "step": knowledge.headlines.__getitem__,
         "wikihow_task": knowledge.task_names.__getitem__,
         "corpus_task": graph.corpus_tasks.__getitem__,
@@ -70,13 +80,10 @@ def subgraph_picture(graph: ProceduralGraph, labels: Mapping[str, Any]) -> bytes
             for node, y in heights[x].items():
                 fill, edge = ("#ebf4ff", BLUE) if node in labels["vnm"] else ("white", GREY)
                 axes.bar(x, 0.86, 0.64, y - 0.43, facecolor=fill, edgecolor=edge)
-                words = textwrap.fill(f"{node}: {knowledge.node_name(node)}", BOX_CHARACTERS, max_lines=3)
+                headline, task = _describe(knowledge, node, labels)
+                words = textwrap.fill(f"{node}: {headline}", BOX_CHARACTERS, max_lines=3)
                 axes.text(x, y - 0.1, words, ha="center", va="center")
-                if node < knowledge.nodes:
-                    task = knowledge.titles[knowledge.first_step_of_node[node]]
-                    axes.text(
-                        x, y + 0.35, textwrap.fill(task, 44, max_lines=1), ha="center", color=GREEN, size=8
-                    )
+                axes.text(x, y + 0.35, textwrap.fill(task, 44, max_lines=1), ha="center", color=GREEN, size=8)
         for x in (0, 1):
             for source, start in heights[x].items():
                 for target, end in heights[x + 1].items():

@@ -49,7 +49,7 @@ def run_workers(loop: Callable[[torch.device], None], slots: Slots, folder: str)
         scaling_config=ray.train.ScalingConfig(
             num_workers=slots.count, use_gpu=bool(slots.gpus), resources_per_worker={"CPU": slots.cpus}
         ),
-        run_config=ray.train.RunConfig(
+        run_config=ray.train.RunConfig(  # type: ignore[call-arg]  # mypy sees Train V1's class
             name,
             inner,
             filesystem,
