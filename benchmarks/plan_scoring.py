@@ -1,12 +1,11 @@
-"""Time to score 10,000 pairs of plans beyond the embedding, against the recurrence written out in NumPy.
-
-Run: python benchmarks/plan_scoring.py
-"""
+"""Scoring 10,000 pairs of plans beyond the embedding, against the recurrence written out in NumPy."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import report
 from ray_paprika.planning.alignment import StepSimilarity
 from ray_paprika.planning.metrics import Pair, pair_by_id, score_pairs, summarise
 from ray_paprika.planning.plans import Plan
@@ -35,7 +34,7 @@ def plain_abert(pair: Pair, similarity: StepSimilarity, gap: float) -> float:
     return table[-1, -1] / np.sqrt(table.size)
 
 
-def main() -> None:
+def plan_scoring(_: Path) -> None:
     rng, settings = np.random.default_rng(0), ScoreSettings()
     references, predictions = random_plans(rng), random_plans(rng)
     vectors = rng.standard_normal((24 * PAIRS, WIDTH), np.float32)
@@ -54,9 +53,6 @@ def main() -> None:
     plain = time.process_time() - start
 
     assert np.isclose(scores["abert"], expected)
-    print(f"Every metric for {PAIRS:,} pairs of plans: {ours:.2f} s of CPU")
-    print(f"aBERT-Score alone, cell by cell in NumPy: {plain:.2f} s (ratio {ours / plain:.2f})")
-
-
-if __name__ == "__main__":
-    main()
+    report(
+        "Scoring 10,000 pairs of plans", f"{ours:.2f} s", f"aBERT-Score alone in plain NumPy: {plain:.2f} s"
+    )
