@@ -1,6 +1,8 @@
 """Accuracy as tables and charts: one run against the raw features, and a sweep's ablation."""
 
+import base64
 import csv
+import html
 import io
 import re
 import statistics
@@ -12,6 +14,8 @@ from typing import Any
 Rows = Sequence[Mapping[str, Any]]
 Table = tuple[list[str], list[list[Any]]]
 SHORT = {"step_forecasting": "SF", "step_recognition": "SR", "task_recognition": "TR"}
+STYLE = """body {font: 13px sans-serif} table {border-collapse: collapse} img {max-width: 100%; margin-top: 1em}
+th, td {padding: 4px 8px; text-align: left; border-bottom: 1px solid #ddd} td {white-space: nowrap}"""
 LEGEND = "SF: step forecasting, SR: step recognition, TR: task recognition, on the test split."
 
 
@@ -23,8 +27,8 @@ def comparison(accuracy: Rows) -> Table:
             raw["benchmark"],
             raw["task"],
             raw["head"],
-            raw["test"],
-            ours["test"],
+            round(raw["test"], 1),
+            round(ours["test"], 1),
             f"{ours['test'] - raw['test']:+.1f}",
         ]
         for raw, ours in zip(accuracy[::2], accuracy[1::2], strict=True)
@@ -94,12 +98,20 @@ def as_csv(table: Table) -> bytes:
     return text.getvalue().encode()
 
 
-def as_markdown(table: Table) -> str:
-    def line(cells: Sequence[Any]) -> str:
-        texts = (f"{cell:.1f}" if isinstance(cell, float) else " ".join(str(cell).split()) for cell in cells)
-        return "| " + " | ".join(re.sub(r"([\\`*_\[\]<>|&~])", r"\\\1", text) for text in texts) + " |"
+def as_html(table: Table, caption: str, chart: bytes = b"") -> bytes:
+    """For the dashboard, whose CSV preview cuts off columns."""
 
-    return "\n".join([line(table[0]), "|" + " --- |" * len(table[0]), *map(line, table[1])])
+    def line(tag: str, cells: Sequence[Any]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+    lines = line("th", table[0]) + "".join(line("td", row) for row in table[1])
+    picture = f'<img src="data:image/png;base64,{base64.b64encode(chart).decode()}">' if chart else ""
+    page = f"<style>{STYLE}</style><p>{html.escape(caption)}</p><table>{lines}</table>{picture}"
+    return f'<!doctype html><meta charset="utf-8">{page}'.encode()
+
+
+def as_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~])", r"\\\1", " ".join(text.split()))
 
 
 def ablation_chart(rows: Sequence[AblationRow], label: str, baseline: bool) -> bytes:

@@ -33,11 +33,15 @@ def tracked(pipeline: Pipeline, evaluate: bool) -> dict[str, Any]:
                 _log_training(run, pipeline, imported)
             if evaluate and not run.holds(evaluated):
                 rows = pipeline.evaluate()
-                run.log_metrics((0, accuracy.accuracy_metrics(rows)))
+                metrics = accuracy.accuracy_metrics(rows)
+                run.log_metrics((0, metrics))
                 run.log_file(
-                    "accuracy.csv", accuracy.as_csv((list(rows[0]), [list(r.values()) for r in rows]))
+                    "accuracy.html", accuracy.as_html(accuracy.comparison(rows), "Test accuracy (%)")
                 )
-                run.describe(f"Test accuracy (%)\n\n{accuracy.as_markdown(accuracy.comparison(rows))}")
+                run.describe(
+                    f"Mean test accuracy: **{metrics['accuracy/test']:.1f}%** pretrained, "
+                    f"{metrics['accuracy/test_raw']:.1f}% raw. Each task and head is under **Artifacts**."
+                )
                 run.mark_complete(evaluated)
     result |= {"accuracy": pipeline.evaluate()} if evaluate else {}
     return result | {"mlflow_uri": run.uri, "mlflow_run": None if run.lost else run.id}

@@ -136,9 +136,13 @@ class SweepRunner:
             of_adapters = isinstance(best.work, AdapterWork)
             label = "Validation accuracy (%)" if of_adapters else "Validation score"
             parent.log_file("ablation.csv", accuracy.ablation_csv(rows))
-            parent.log_file("ablation.png", accuracy.ablation_chart(rows, label, baseline=of_adapters))
-            table = accuracy.as_markdown(accuracy.ablation(rows))
-            parent.describe(f"{table}\n\nRanked on validation. {accuracy.LEGEND * of_adapters}")
+            chart = accuracy.ablation_chart(rows, label, baseline=of_adapters)
+            parent.log_file("ablation.png", chart)
+            caption = f"Mean ± standard deviation over seeds. {accuracy.LEGEND * of_adapters}"
+            parent.log_file("ablation.html", accuracy.as_html(accuracy.ablation(rows), caption, chart))
+            # The overview shows only a few narrow lines, which cut a table off.
+            where = "The table and the chart are in **Artifacts**, as `ablation.html`."
+            parent.describe(f"Best on validation: {accuracy.as_markdown(best.group)}.\n\n{where}")
             parent.log_metrics((0, {"best_validation": best.scores["validation"]}))
             parent.set_tag("best_trial", best.name)
             if isinstance(best.work, AdapterWork):

@@ -13,6 +13,8 @@ from ray_paprika.tracking import PRIVATE_SERVER
 from ray_paprika.tracking.location import sqlite_file
 from ray_paprika.tracking.runs import close_abandoned_runs, mlflow_library
 
+VIEW = "runs?workflowType=machine_learning"  # else MLflow opens its pages for generative AI
+
 
 def serve(uri: str, experiment: str, port: int, browser: bool) -> None:
     file = sqlite_file(uri)
@@ -28,9 +30,8 @@ def serve(uri: str, experiment: str, port: int, browser: bool) -> None:
     client = mlflow_library().MlflowClient(uri, uri)
     experiments = {found.name: found.experiment_id for found in client.search_experiments()}
     close_abandoned_runs(client, list(experiments.values()))
-    address = (
-        f"http://127.0.0.1:{port}/#/experiments/{experiments.get(experiment, max(experiments.values()))}/runs"
-    )
+    shown = experiments.get(experiment, max(experiments.values()))
+    address = f"http://127.0.0.1:{port}/#/experiments/{shown}/{VIEW}"
     options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     command = [sys.executable, "-m", "mlflow", "server", *options, "--uvicorn-opts", "--log-level warning"]
     with subprocess.Popen(command, env=os.environ | PRIVATE_SERVER, stdout=sys.stderr) as server:
