@@ -5,8 +5,8 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,6 +83,13 @@ def open_file(path: str) -> pa.NativeFile:
         return filesystem.open_input_file(inner)
     except FileNotFoundError:
         raise UserError(f"{path} does not exist. Check the path.") from None
+
+
+def read_ahead(paths: Iterable[str]) -> None:
+    """Have the disk fetch these files while the caller works on the first of them."""
+    for path in filter(is_local, paths if hasattr(os, "posix_fadvise") else ()):
+        with suppress(OSError), open(path, "rb", buffering=0) as file:  # reading it will report the error
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
 
 
 def read_bytes(path: str) -> bytes:

@@ -98,6 +98,7 @@ def _ingest_shard(artifact: Artifact, width: int, seconds: float, item: tuple[in
         except ValueError as error:
             return f"{file.path}: {error}"
 
+    storage.read_ahead(path for file in files for path in (file.path, file.times_path) if path)
     with ThreadPoolExecutor(S3_READERS) as pool:
         apply: Any = map if storage.is_local(files[0].path) else pool.map
         found = list(zip(files, apply(read, files), strict=True))
