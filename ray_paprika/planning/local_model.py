@@ -17,7 +17,8 @@ Steer = Callable[[list[int]], transformers.LogitsProcessor]  # given the prompts
 class LocalModel:
     def __init__(self, name: str, device: str = "cpu") -> None:
         self.name = name
-        self.sees = hasattr(load_pretrained(transformers.AutoConfig, name), "vision_config")
+        config = load_pretrained(transformers.AutoConfig, name)
+        self.sees = hasattr(config, "vision_config")
         self.processor = load_pretrained(
             transformers.AutoProcessor if self.sees else transformers.AutoTokenizer, name
         )
@@ -29,7 +30,9 @@ class LocalModel:
         if self.sees and getattr(self.processor.image_processor, "do_image_splitting", False):
             self.processor.image_processor.do_image_splitting = False  # SmolVLM: one tile a picture, not 17
         loader = transformers.AutoModelForImageTextToText if self.sees else transformers.AutoModelForCausalLM
-        dtype = torch.float32 if device == "cpu" else torch.bfloat16
+        # A CPU with bf16 instructions runs weights that are stored in 16 bits twice as fast that way.
+        cpu_gains = config.dtype != torch.float32 and torch.cpu.get_capabilities().get("avx512_bf16")
+        dtype = torch.bfloat16 if device != "cpu" or cpu_gains else torch.float32
         self.network = load_pretrained(loader, name, dtype=dtype).to(device).eval()
 
     def chat(self, prompt: Prompt) -> str:
