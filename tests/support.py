@@ -1,6 +1,8 @@
 """Helpers for tests."""
 
 import json
+import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -33,6 +35,19 @@ def paprika_json(*arguments, **options):
     done = paprika(*arguments, "--json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [
+        shlex.split(found[1], comments=True)
+        for line in lines
+        if (found := re.search(r"\bpaprika (.*)", line))
+    ]
 
 
 def label_rows(result):

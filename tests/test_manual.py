@@ -11,26 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
-from support import ROOT, colour_clip
+from support import ROOT, blocks, colour_clip, commands
 
 from ray_paprika.cli.main import app
 from ray_paprika.settings.load import load_config, validate
 from ray_paprika.settings.sweep import Sweep
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
-def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [
-        shlex.split(found[1], comments=True)
-        for line in lines
-        if (found := re.search(r"\bpaprika (.*)", line))
-    ]
 
 
 def shell(script, folder, environment=Path(sys.executable).parent):

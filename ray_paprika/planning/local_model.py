@@ -1,6 +1,6 @@
 """A transformers chat model in this process, with or without eyes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,7 +11,6 @@ from ray_paprika.models.hub import load_pretrained
 from ray_paprika.planning.prompts import Prompt
 
 BATCH_SIZE = 16
-Steer = Callable[[list[int]], transformers.LogitsProcessor]  # given the prompts' indices in one batch
 
 
 class LocalModel:
@@ -89,7 +88,7 @@ class LocalModel:
     def text(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
 
-    def __call__(self, prompts: Sequence[Prompt], max_tokens: int, steer: Steer | None = None) -> list[str]:
+    def __call__(self, prompts: Sequence[Prompt], max_tokens: int) -> list[str]:
         """One reply to each prompt. Prompts of like length go together, since they pad least."""
         replies: dict[int, str] = {}
         for pictures in {len(prompt.pictures) for prompt in prompts}:
@@ -97,9 +96,6 @@ class LocalModel:
             rows.sort(key=lambda row: len(prompts[row].text))
             for start in range(0, len(rows), BATCH_SIZE):
                 batch = rows[start : start + BATCH_SIZE]
-                steering = [steer(batch)] if steer else []
-                generated = self.generate(
-                    [prompts[row] for row in batch], max_tokens, logits_processor=steering
-                )
+                generated = self.generate([prompts[row] for row in batch], max_tokens)
                 replies.update(zip(batch, map(self.text, generated), strict=True))
         return [replies[row] for row in range(len(prompts))]

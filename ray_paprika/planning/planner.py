@@ -1,7 +1,6 @@
 """The planner: a chat model and a LoRA adapter that turn a picture, an objective and keywords into steps."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import peft
@@ -9,16 +8,19 @@ import torch
 
 from ray_paprika import storage
 from ray_paprika.errors import UserError
+from ray_paprika.planning.alignment import Encoder
+from ray_paprika.planning.consensus import consensus
 from ray_paprika.planning.local_model import LocalModel
 from ray_paprika.planning.pictures import read_picture
 from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.prompts import Prompt, listed_steps
-from ray_paprika.planning.steering import Steering, edit_generic
+from ray_paprika.planning.steering import Steering
 from ray_paprika.settings.planning import PlannerSettings
 
 # The linear layers of the language model; the vision tower and its projector stay frozen.
 LORA_LAYERS = r"(?!.*(vision|connector|projector)).*\.(q|k|v|o|gate|up|down)_proj"
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
+DRAFTING = {"do_sample": True, "temperature": 0.7, "top_k": 20}
 
 
 def planning_prompt(request: Plan) -> Prompt:
@@ -67,10 +69,14 @@ def load_planner(base: str, adapter: str | None, device: str) -> LocalModel:
     return model
 
 
-def make_plans(requests: Sequence[Plan], model: LocalModel, settings: PlannerSettings) -> list[Plan]:
-    def steer(rows: list[int]) -> Steering:
-        return Steering([requests[row] for row in rows], model.tokenizer, settings.steering)
-
-    replies = model([planning_prompt(request) for request in requests], settings.max_tokens, steer)
-    plans = [request.with_steps(steps_of(reply)) for request, reply in zip(requests, replies, strict=True)]
-    return [edit_generic(plan) for plan in plans] if settings.keep_generic else plans
+def write_plan(request: Plan, model: LocalModel, settings: PlannerSettings, encoder: Encoder) -> Plan:
+    """The consensus of several sampled drafts, or one greedy draft. A request always gets the same plan."""
+    torch.manual_seed(0)
+    replies = model.generate(
+        [planning_prompt(request)] * settings.drafts,
+        settings.max_tokens,
+        logits_processor=[Steering(request, model.tokenizer, settings.steering)],
+        **(DRAFTING if settings.drafts > 1 else {}),
+    )
+    drafts = [steps_of(model.text(tokens)) for tokens in replies]
+    return request.with_steps(consensus(request, drafts, encoder) if len(drafts) > 1 else drafts[0])

@@ -14,7 +14,8 @@ from typing import Any
 Rows = Sequence[Mapping[str, Any]]
 Table = tuple[list[str], list[list[Any]]]
 SHORT = {"step_forecasting": "SF", "step_recognition": "SR", "task_recognition": "TR"}
-STYLE = """body {font: 13px sans-serif} table {border-collapse: collapse} img {max-width: 100%; margin-top: 1em}
+STYLE = """body {font: 13px sans-serif} table {border-collapse: collapse}
+img {max-width: 100%; margin-top: 1em}
 th, td {padding: 4px 8px; text-align: left; border-bottom: 1px solid #ddd} td {white-space: nowrap}"""
 LEGEND = "SF: step forecasting, SR: step recognition, TR: task recognition, on the test split."
 

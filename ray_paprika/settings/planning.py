@@ -53,7 +53,7 @@ class PlannerSettings(Section):
     samples: Annotated[int, Field(ge=2)] = 4  # plans drawn per update for the customization loss
     max_tokens: PositiveInt = 160
     steering: NonNegativeFloat = 2.0  # logits added to unused keywords, and taken from an early stop
-    keep_generic: bool = True  # keep a generic step unless the planner's own brings in a keyword
+    drafts: PositiveInt = 8  # sampled per plan and merged; 1 is plain greedy decoding
     workers: PositiveInt = 1
 
     def updates(self, plans: int) -> int:

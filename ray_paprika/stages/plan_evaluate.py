@@ -4,15 +4,16 @@ import functools
 from typing import Any
 
 from ray_paprika.artifacts import Artifact
-from ray_paprika.planning.planner import load_planner, make_plans
+from ray_paprika.models.text_encoder import TextEncoder
+from ray_paprika.planning.planner import load_planner, write_plan
 from ray_paprika.planning.plans import Plan, read_plans, write_plans
-from ray_paprika.settings.planning import PlannerSettings
+from ray_paprika.settings.planning import PlanSettings
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.plan_data import identity
 from ray_paprika.stages.plan_scores import score_plans
 from ray_paprika.stages.runtime.parallel import run_tasks
 
-TASK_PLANS = 64
+TASK_PLANS = 24
 
 
 class Evaluation:
@@ -21,8 +22,15 @@ class Evaluation:
     def __init__(self, config: Config, writer: Artifact | str, references: list[Plan]) -> None:
         settings, judge = config.plan.planner, config.plan.judge
         self.config, self.writer, self.references = config, writer, references
-        decoding = settings.model, settings.max_tokens, settings.steering, settings.keep_generic
-        self.plans = Artifact.of(config.output, "plan_predictions", writer, decoding, identity(references))
+        decoding = settings.model, settings.max_tokens, settings.steering, settings.drafts
+        self.plans = Artifact.of(
+            config.output,
+            "plan_predictions",
+            writer,
+            decoding,
+            config.plan.search_encoder,
+            identity(references),
+        )
         recipe = self.plans, config.plan.score, judge and judge.identity
         self.scores = Artifact.of(config.output, "plan_scores", recipe)
 
@@ -39,7 +47,7 @@ class Evaluation:
             plans = [plan.with_steps(plan.generic) for plan in references]
         else:
             adapter = self.writer.folder if isinstance(self.writer, Artifact) else None
-            write = functools.partial(_write, self.config.plan.planner, adapter)
+            write = functools.partial(_write, self.config.plan, adapter)
             parts = [
                 references[start : start + TASK_PLANS] for start in range(0, len(references), TASK_PLANS)
             ]
@@ -52,5 +60,7 @@ class Evaluation:
         return {}
 
 
-def _write(settings: PlannerSettings, adapter: str | None, requests: list[Plan], device: str) -> list[Plan]:
-    return make_plans(requests, load_planner(settings.model, adapter, device), settings)
+def _write(settings: PlanSettings, adapter: str | None, requests: list[Plan], device: str) -> list[Plan]:
+    model = load_planner(settings.planner.model, adapter, device)
+    encoder = TextEncoder(settings.search_encoder, device)
+    return [write_plan(request, model, settings.planner, encoder) for request in requests]

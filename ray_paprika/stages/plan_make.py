@@ -10,7 +10,7 @@ from ray_paprika.models.text_encoder import TextEncoder
 from ray_paprika.models.video_encoders import load_encoder
 from ray_paprika.planning.from_graph import NoArticleFits, choose_article, current_step
 from ray_paprika.planning.keywords import unused_keywords
-from ray_paprika.planning.planner import ADAPTER_FILES, load_planner, make_plans
+from ray_paprika.planning.planner import ADAPTER_FILES, load_planner, write_plan
 from ray_paprika.planning.plans import Plan
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
 from ray_paprika.stages.knowledge import local_device
@@ -43,7 +43,7 @@ def make_plan(config: Config, request: Plan, planner: Artifact | None) -> dict[s
     plan = request.model_copy(update={"generic": usual, "steps": usual})
     if planner:
         model = load_planner(planner.manifest["model"], planner.folder, device)
-        (plan,) = make_plans([plan], model, config.plan.planner)
+        plan = write_plan(plan, model, config.plan.planner, TextEncoder(config.plan.search_encoder, device))
     return plan.model_dump(exclude={"model_labelled_by"}) | {
         "article": article and article.title,
         "planner": planner and planner.folder,

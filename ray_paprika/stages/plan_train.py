@@ -27,7 +27,7 @@ class PlannerStage:
         self.config = config
         self.splits, self.generic = planner_data(config)
         reward = judge.identity if judge and settings.customization else None
-        learning = settings.model_dump(exclude={"workers", "steering", "keep_generic"})
+        learning = settings.model_dump(exclude={"workers", "steering", "drafts"})
         recipe = identity(self.splits.training), self.generic, learning, reward, config.seed
         self.artifact = Artifact.of(config.output, "planner", recipe)
 

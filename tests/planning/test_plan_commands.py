@@ -8,12 +8,13 @@ import pytest
 import torch
 import yaml
 from safetensors.torch import load_file
-from support import ROOT, colour_clip
+from support import ROOT, colour_clip, commands
 from typer.testing import CliRunner
 
 from ray_paprika.cli.main import app
 from ray_paprika.planning.pictures import read_picture
 from ray_paprika.planning.plans import Plan, read_plans, write_plans
+from ray_paprika.planning.youcook2 import ANNOTATIONS, DISHES
 from ray_paprika.settings.load import flatten
 from ray_paprika.settings.planning import PlanSettings
 from ray_paprika.tracking.runs import mlflow_library
@@ -168,6 +169,30 @@ def test_the_shipped_sweep(config, tea_plans, ray_session):
         1e-2,
     ]
     assert {trial["status"] for trial in trials} == {"finished"}
+
+
+@pytest.mark.slow
+def test_the_commands_of_the_manual(config, pictures, server, ray_session, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tune_configs").symlink_to(SWEEP.parent)
+    (tmp_path / "articles.csv").write_text("task,step\nMake French Toast,Soak\nMake French Toast,Fry")
+    read_picture(pictures["blue"]).save("now.jpg")
+    for name in ("predicted", "reference"):
+        write_plans(f"{tmp_path}/{name}.jsonl", [Plan(id="VIDEO_ID", steps=["soak", "fry"])])
+    colour_clip(tmp_path / "toast.mp4", [RED])
+    (tmp_path / "steps.csv").write_text("video,task,step,start,end,split\ntoast,toast,fry,0,1,train")
+    added = "benchmarks: {b: {annotations: steps.csv, video_folder: .}}"
+    config.write_text(f"{config.read_text()}{added}\nencoder: {{name: 'colour_encoder:ColourEncoder'}}")
+    server.answer = lambda _: "1. fry in butter\nKeywords: butter"
+    (tmp_path / "youcook2").mkdir()
+    (tmp_path / "youcook2" / DISHES).write_text("1,tea")
+    videos = {
+        word: {"subset": "training", "recipe_type": "1", "annotations": [{"sentence": f"add {word}"}]}
+        for word in ("water", "lemon", "honey", "milk")
+    }
+    (tmp_path / "youcook2" / ANNOTATIONS).write_text(json.dumps({"database": videos}))
+    for words in commands(ROOT / "docs/planning.md"):
+        assert paprika(*(word.replace("http://127.0.0.1:8000/v1", server.url) for word in words), "--json")
 
 
 def test_every_setting_is_in_the_manual():

@@ -4,12 +4,13 @@ import pytest
 import torch
 
 from ray_paprika.errors import UserError
+from ray_paprika.planning.consensus import consensus
 from ray_paprika.planning.local_model import LocalModel
 from ray_paprika.planning.loss import coverage_reward, cross_entropy, customization_loss
-from ray_paprika.planning.planner import add_lora, make_plans, planning_prompt, steps_of
+from ray_paprika.planning.planner import add_lora, planning_prompt, steps_of, write_plan
 from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.prompts import Prompt, numbered
-from ray_paprika.planning.steering import Steering, edit_generic
+from ray_paprika.planning.steering import Steering
 from ray_paprika.planning.training import PlannerTraining
 from ray_paprika.settings.planning import PlannerSettings
 
@@ -31,14 +32,14 @@ def training(name, plans=PLANS, reward=arbitrary_reward, **options):
 
 
 @pytest.mark.parametrize("kind", ["smolvlm", "llava"])
-def test_the_picture_changes_the_plan(tiny_models, pictures, kind):
+def test_the_picture_changes_the_plan(tiny_models, pictures, word_encoder, kind):
     plans = [
         Plan(id=colour, objective="tea", image=path, steps=[f"add {word}"])
         for (colour, path), word in zip(pictures.items(), ["lemon", "milk"], strict=True)
     ]
     run = training(tiny_models[kind], plans, epochs=120, customization=0, max_tokens=16)
     list(run.run())
-    assert make_plans([plan.with_steps([]) for plan in plans], run.model, run.settings) == plans
+    assert [write_plan(plan.with_steps([]), run.model, run.settings, word_encoder) for plan in plans] == plans
     assert not [name for name in run.weights if "vision" in name or "lora" not in name]
 
 
@@ -59,32 +60,44 @@ def test_batching_does_not_change_replies(tiny_models):
 
 def test_steering_favours_what_a_plan_still_lacks(tiny_models):
     tokenizer = LocalModel(tiny_models["text"]).tokenizer
-    requests = [
-        Plan(id="short", keywords=["lemon", "honey"], generic=["boil", "pour"], steps=[]),
-        Plan(id="done", keywords=["milk"], generic=["add"], steps=[]),
-    ]
-    steering = Steering(requests, tokenizer, strength=2)
-    for text in ("honey:", "honey:1. add lemon"):  # the prompt, which uses up no keyword, and then a reply
-        scores = steering(torch.tensor([tokenizer.encode(text)] * 2), torch.zeros(2, len(tokenizer)))
-    changes = [{tokenizer.decode(token): row[token].item() for token in row.nonzero()} for row in scores]
-    assert changes == [{" honey": 2, "</s>": -2}, {" milk": 2}]
+
+    def changes(keywords, generic):
+        steering = Steering(Plan(id="a", keywords=keywords, generic=generic, steps=[]), tokenizer, strength=2)
+        for text in ("honey:", "honey:1. add lemon"):  # the prompt, which uses up no keyword, then a reply
+            [row] = steering(torch.tensor([tokenizer.encode(text)]), torch.zeros(1, len(tokenizer)))
+        return {tokenizer.decode(token): row[token].item() for token in row.nonzero()}
+
+    assert changes(["lemon", "honey"], ["boil", "pour"]) == {" honey": 2, "</s>": -2}
+    assert changes(["milk"], ["add"]) == {" milk": 2}
 
 
-def test_only_a_step_with_a_new_keyword_replaces_a_generic_one():
-    own = ["heat a pot", "add lemon", "add more lemon", "stir", "add honey"]
-    plan = Plan(id="a", keywords=["honey", "lemon"], generic=["boil", "steep", "pour"], steps=own)
-    assert edit_generic(plan).steps == ["boil", "add lemon", "pour", "add honey"]
-    for lacking in ("keywords", "generic"):
-        assert edit_generic(plan.model_copy(update={lacking: []})).steps == own
+def test_the_consensus_keeps_what_drafts_share_and_drops_a_stray_step(word_encoder):
+    request = Plan(id="a", generic=["boil water", "add tea", "pour out"], steps=[])
+    drafts = [["boil water", "add green tea", "pour out"], ["add green tea", "lift the car", "pour out"], []]
+    assert consensus(request, drafts, word_encoder) == drafts[0]
+    assert consensus(request, [[], []], word_encoder) == request.generic
+    assert consensus(Plan(id="a", steps=[]), [[], []], word_encoder) == []
+    assert consensus(Plan(id="a", steps=[]), [["sing"], drafts[0], drafts[0][:]], word_encoder) == drafts[0]
 
 
-def test_a_text_model_refuses_a_picture(tiny_models, pictures):
+@pytest.mark.parametrize("keyword", ["lemon", "milk"])
+def test_a_keyword_decides_between_equal_drafts_and_no_step_repeats(word_encoder, keyword):
+    request = Plan(id="a", keywords=[keyword], generic=["add tea", "add sugar"], steps=[])
+    drafts = [["add lemon tea", "add lemon tea"], ["add milk tea", "add milk tea"]] * 2
+    steps = consensus(request, drafts, word_encoder)
+    assert steps[0] == f"add {keyword} tea" != steps[1]
+
+
+def test_a_request_always_gets_the_same_plan(tiny_models, word_encoder):
+    model, settings = LocalModel(tiny_models["text"]), PlannerSettings(max_tokens=8)
+    first, _, again = (write_plan(PLANS[row], model, settings, word_encoder) for row in (0, 1, 0))
+    assert first.steps and first == again
+
+
+def test_a_text_model_refuses_a_picture(tiny_models, pictures, word_encoder):
+    request = Plan(id="a", image=pictures["blue"], steps=[])
     with pytest.raises(UserError, match="reads only text"):
-        make_plans(
-            [Plan(id="a", image=pictures["blue"], steps=[])],
-            LocalModel(tiny_models["text"]),
-            PlannerSettings(),
-        )
+        write_plan(request, LocalModel(tiny_models["text"]), PlannerSettings(), word_encoder)
 
 
 def test_the_customization_gradient_estimates_that_of_the_expected_reward(tiny_models):
