@@ -34,7 +34,7 @@ def consensus(request: Plan, drafts: Sequence[list[str]], encoder: Encoder) -> l
         others = chosen[:place] + chosen[place + 1 :]
         wanted = unused_keywords(request.keywords, others)
         left = np.array([len(unused_keywords(wanted, [step])) for step in candidates])
-        repeats = (similarity(others, candidates) > SAME_STEP).any(0)
+        repeats = similarity(others, candidates).max(0, initial=0) > SAME_STEP
         repeats[candidates.index(chosen[place])] = False
         chosen[place] = candidates[
             np.where(repeats, -np.inf, agreement[place] - KEYWORD_BONUS * left).argmax()
