@@ -1,7 +1,7 @@
 from setuptools import find_packages, setup
 
 VIDEO = ["av>=14", "pillow", "sentencepiece", "transformers>=5"]  # SigLIP needs sentencepiece
-PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.17", "torch>=2.13"]
+PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.17"]
 DEV = [
     "boto3",
     "hypothesis",
@@ -38,7 +38,7 @@ setup(
         "safetensors",
         "scikit-learn",
         "scipy",
-        "torch>=2.6",
+        "torch>=2.13",
         "typer",
         "webvtt-py",
     ],

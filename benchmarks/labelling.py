@@ -10,7 +10,7 @@ from benchmarks.harness import STEPS, WIDTH, Timed, corpus, median_seconds, papr
 
 
 def bare_product_rate() -> float:
-    """Segments per second of the score product alone, on all cores, at its best block size."""
+    """Segments per second of the float32 score product alone, on all cores, at its best block size."""
     random = np.random.default_rng(0)
     steps = random.standard_normal((STEPS, WIDTH), np.float32)
 
@@ -60,6 +60,15 @@ def labelling(folder: Path) -> None:
     output = folder / "1000000/out"
     stored = sum(file.stat().st_size for stage in ("match", "labels") for file in (output / stage).rglob("*"))
     report("Stored labels and matches", f"{stored / large.result['segments']:.0f} bytes a segment")
+
+    def in_float32(segments: int) -> Timed:
+        shutil.rmtree(again := folder / f"{segments}/out")
+        return paprika(
+            "label", again.parent / "config.yaml", f"output={again}", "resources.bf16_matching=false"
+        )
+
+    rate = added(in_float32(100_000), in_float32(1_000_000))
+    report("Labelling without bf16", f"{rate / bare:.0%} of the bare product", f"{rate:,.0f} segments/s")
 
     def relabel(hops: int) -> float:
         shutil.rmtree(output / "labels")

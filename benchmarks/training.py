@@ -12,7 +12,7 @@ import torch
 from benchmarks.harness import WIDTH, corpus, median_seconds, paprika, report
 from benchmarks.plain import PlainPretraining, PlainTransformerHead
 from ray_paprika.data.samples import Samples
-from ray_paprika.memory import keep_freed_memory
+from ray_paprika.hardware import keep_freed_memory
 from ray_paprika.models.downstream_heads import TransformerHead
 from ray_paprika.settings.load import load_config
 from ray_paprika.stages.pipeline import Pipeline

@@ -47,15 +47,18 @@ def test_a_node_may_hold_many_like_steps_but_not_unlike_ones():
 
 
 # "cpu:0" takes the PyTorch path that a GPU takes.
-@pytest.mark.parametrize("device", ["cpu", "cpu:0", pytest.param("cuda", marks=NEEDS_GPU)])
+@pytest.mark.parametrize(
+    ("device", "bf16"),
+    [("cpu", False), ("cpu", True), ("cpu:0", False), pytest.param("cuda", False, marks=NEEDS_GPU)],
+)
 @given(seed=seeds, steps=st.integers(1, 700), block=st.integers(1, 30))
-def test_matching_equals_the_dense_definition(device, seed, steps, block):
+def test_matching_equals_the_dense_definition(device, bf16, seed, steps, block):
     random = np.random.default_rng(seed)
     embeddings = random.integers(-3, 4, (steps, 6)).astype(np.float32)  # whole numbers, so scores often tie
     features = random.integers(-3, 4, (20, 6)).astype(np.float32)
     features[3] = 0
     node_of_step = nodes.merge_steps(random.standard_normal((steps, 4)), 0.01)
-    found = Matcher(embeddings, node_of_step, block, device).match(features, 3, 2, threshold=15)
+    found = Matcher(embeddings, node_of_step, block, device, bf16).match(features, 3, 2, threshold=15)
     dense = features @ embeddings.T
     for row, scores in enumerate(dense):
         by_node = np.full(node_of_step.max() + 1, -np.inf)
@@ -65,6 +68,21 @@ def test_matching_equals_the_dense_definition(device, seed, steps, block):
     assert sorted(zip(*found.over_threshold[:2], strict=True)) == list(
         zip(*np.nonzero(dense > 15), strict=True)
     )
+
+
+@given(seeds, st.sampled_from([2, 16, 200]), st.sampled_from([0, 3, 300]), st.sampled_from([1e-3, 1, 1e3]))
+def test_bf16_changes_no_match_among_near_ties(seed, width, shared, scale):
+    random = np.random.default_rng(seed)
+    families = random.standard_normal((20, width)) + shared * random.standard_normal(width)
+    embeddings = np.float32(families[random.integers(20, size=600)] + random.normal(0, 0.003, (600, width)))
+    features = np.float32(scale * (random.standard_normal((30, width)) + families[0] / 2))
+    threshold = float(np.quantile(features @ embeddings.T, 0.9))
+    exact, quick = (
+        Matcher(embeddings, np.arange(600) // 2, bf16=bf16).match(features, 3, 3, threshold)
+        for bf16 in (False, True)
+    )
+    np.testing.assert_equal(quick[:2], exact[:2])
+    assert set(zip(*quick.over_threshold, strict=True)) == set(zip(*exact.over_threshold, strict=True))
 
 
 def test_a_segment_that_matches_thousands_of_steps_is_refused():

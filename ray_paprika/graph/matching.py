@@ -2,7 +2,7 @@
 
 The dense product is read once, to take the maximum of each group of steps. Only groups that can hold a
 best step or a score over the threshold are opened. Their candidates are then scored again one by one, so
-the result does not depend on the block size, the BLAS or the device.
+the result does not depend on the block size, the BLAS, the device or the dense product's precision.
 """
 
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ GROUP = 32
 BLOCK_SCORES = 1 << 24
 RESCORE_ROWS = 256  # small enough to stay in cache
 ROUNDING = 2e-5  # bounds a float32 dot product's error, relative to the two lengths
+BF16_ROUNDING = 2**-8
 
 
 class Scores(NamedTuple):
@@ -34,10 +35,15 @@ class Matches(NamedTuple):
 
 class Matcher:
     def __init__(
-        self, embeddings: np.ndarray, node_of_step: np.ndarray, block: int = 1024, device: str = "cpu"
+        self,
+        embeddings: np.ndarray,
+        node_of_step: np.ndarray,
+        block: int = 1024,
+        device: str = "cpu",
+        bf16: bool = False,
     ) -> None:
         self.embeddings, self.node_of_step, self.device = embeddings, node_of_step, device
-        self.longest = float(np.linalg.norm(embeddings, axis=1).max())
+        self.bf16, self.longest = bf16, _lengths(embeddings).max()
         # Each node's first step leads, so that different leading groups hold different nodes.
         self.leaders = np.unique(node_of_step, return_index=True)[1]
         self.group = int(np.clip(len(self.leaders) // 16, 1, GROUP))
@@ -45,11 +51,14 @@ class Matcher:
         others = np.setdiff1d(np.arange(len(embeddings)), self.leaders)
         self.step_of_column = np.concatenate([self.leaders, others])
         self.block = max(1, min(block, BLOCK_SCORES // len(embeddings)))
-        self.xp: Any = np if device == "cpu" else __import__("torch")
-        self.columns = self._to_device(embeddings[self.step_of_column])
-        padded = -(-len(embeddings) // self.group) * self.group
-        self.buffer = self._to_device(np.empty(padded * self.block, np.float32))
-        self.padded = padded
+        self.xp: Any = np if device == "cpu" and not bf16 else __import__("torch")
+        # What all steps share changes no ranking, so precision is not spent on it.
+        self.centre = embeddings.mean(0)
+        centred = embeddings[self.step_of_column] - self.centre
+        self.columns, moved = self._rounded(centred)
+        self.longest_column, self.column_moved = (_lengths(centred) + moved).max(), moved.max()
+        self.padded = -(-len(embeddings) // self.group) * self.group
+        self.buffer = self.xp.empty(self.padded * self.block, dtype=self.columns.dtype, device=device)
 
     def match(self, features: np.ndarray, nodes: int, steps: int, threshold: float = np.inf) -> Matches:
         """Each segment's best nodes and steps, and all its scores over the threshold."""
@@ -69,13 +78,20 @@ class Matcher:
     def _candidates(self, features: np.ndarray, keep: int, threshold: float) -> Scores:
         xp, count = self.xp, len(features)
         scores = self.buffer[: self.padded * count].reshape(self.padded, count)
-        xp.matmul(self.columns, self._to_device(features).T, out=scores[: len(self.columns)])
+        rounded, moved = self._rounded(features)
+        xp.matmul(self.columns, rounded.T, out=scores[: len(self.columns)])
         scores[len(self.columns) :] = -np.inf
         grouped = scores.reshape(-1, self.group, count)
         group_best = xp.amax(grouped, 1)
 
-        lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
-        cutoff = np.minimum(self._floor(group_best, keep), threshold) - ROUNDING * self.longest * lengths
+        lengths = _lengths(features)
+        wanted = np.minimum(self._floor(group_best, keep), threshold - features @ self.centre)
+        # Rounding can raise the floor and lower a candidate, so each error counts twice.
+        cutoff = wanted - 2 * (
+            moved * self.longest_column + lengths * (self.column_moved + ROUNDING * self.longest)
+        )
+        if self.bf16:  # the products are rounded too
+            cutoff -= 1.5 * BF16_ROUNDING * (np.abs(wanted) + np.abs(cutoff))
         cutoff = self._to_device(cutoff.astype(np.float32))
         rows, groups = xp.where((group_best > cutoff).T)
         opened, members = xp.where(grouped[groups, :, rows] > cutoff[rows][:, None])
@@ -111,8 +127,21 @@ class Matcher:
         order = np.argsort(rows, kind="stable")
         return rows[order], np.append(steps, np.tile(lowest, blank.sum()))[order]
 
+    def _rounded(self, vectors: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The vectors as the dense product takes them, and how far that moved each."""
+        if not self.bf16:
+            return self._to_device(vectors), np.zeros(len(vectors), np.float32)
+        rounded = self._to_device(vectors).bfloat16()
+        return rounded, _lengths(vectors - self._to_host(rounded))
+
     def _to_device(self, array: np.ndarray) -> Any:
         return array if self.xp is np else self.xp.tensor(array, device=self.device)
 
     def _to_host(self, array: Any) -> np.ndarray:
-        return array if self.xp is np else array.cpu().numpy()
+        if self.xp is np:
+            return array
+        return (array.float() if array.is_floating_point() else array).cpu().numpy()
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

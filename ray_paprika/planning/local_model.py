@@ -7,6 +7,7 @@ import torch
 import transformers
 
 from ray_paprika.errors import UserError
+from ray_paprika.hardware import cpu_has_bf16
 from ray_paprika.models.hub import load_pretrained
 from ray_paprika.planning.prompts import Prompt
 
@@ -29,8 +30,7 @@ class LocalModel:
         if self.sees and getattr(self.processor.image_processor, "do_image_splitting", False):
             self.processor.image_processor.do_image_splitting = False  # SmolVLM: one tile a picture, not 17
         loader = transformers.AutoModelForImageTextToText if self.sees else transformers.AutoModelForCausalLM
-        # A CPU with bf16 instructions runs weights that are stored in 16 bits twice as fast that way.
-        cpu_gains = config.dtype != torch.float32 and torch.cpu.get_capabilities().get("avx512_bf16")
+        cpu_gains = config.dtype != torch.float32 and cpu_has_bf16()
         dtype = torch.bfloat16 if device != "cpu" or cpu_gains else torch.float32
         self.network = load_pretrained(loader, name, dtype=dtype).to(device).eval()
 

@@ -148,6 +148,7 @@ class Resources(Section):
     actor_device: Device = "auto"
     train_device: Device = "auto"
     block_segments: PositiveInt = 1536
+    bf16_matching: bool = True
     cache_gb: NonNegativeFloat = 4
     compile: bool = False
     autoscaling: bool = False

@@ -13,9 +13,12 @@ from ray_paprika.graph.calibration import calibrate, sample_rows
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.matching import Matcher
 from ray_paprika.graph.ranking import NONE, entries
+from ray_paprika.hardware import cpu_has_bf16
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.ingest import shard_paths
 from ray_paprika.stages.runtime.parallel import run_pool, run_tasks
+
+BF16_FROM = 1 << 20  # steps times width; below it, the product is too small a part to repay importing PyTorch
 
 
 def match(config: Config, knowledge: Artifact, features: Artifact) -> Artifact:
@@ -41,6 +44,13 @@ def _calibrate(config: Config, knowledge: Artifact, paths: list[str]) -> dict[st
     return calibrate(sample, Knowledge.load(knowledge.folder).embeddings, config.graph)._asdict()
 
 
+def matcher_for(config: Config, embeddings: np.ndarray, node_of_step: np.ndarray, device: str) -> Matcher:
+    worth_it = config.resources.bf16_matching and device == "cpu" and embeddings.size >= BF16_FROM
+    return Matcher(
+        embeddings, node_of_step, config.resources.block_segments, device, worth_it and cpu_has_bf16()
+    )
+
+
 class MatchWorker:
     def __init__(
         self,
@@ -54,7 +64,7 @@ class MatchWorker:
         self.config, self.features, self.output = config, features, output
         steps = Knowledge.load(knowledge.folder)
         embeddings = steps.embeddings * np.float32(scale)
-        self.matcher = Matcher(embeddings, steps.node_of_step, config.resources.block_segments, device)
+        self.matcher = matcher_for(config, embeddings, steps.node_of_step, device)
 
     def __call__(self, index: int) -> None:
         table = storage.read_table(self.features.shard(index), ["video_id", "segment", "features"])

@@ -14,10 +14,10 @@ from ray_paprika.data.arrays import load_arrays, main_array, unit_rows
 from ray_paprika.data.features import RELEASE_FEATURES, VideoFile, segment_features
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
-from ray_paprika.graph.matching import Matcher
 from ray_paprika.graph.ranking import NONE, entries
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.knowledge import sentence_embeddings
+from ray_paprika.stages.match import matcher_for
 from ray_paprika.stages.runtime.parallel import run_pool
 
 EMBEDDED = "text_mpnet.npy"
@@ -101,7 +101,7 @@ class SubtitleWorker:
         )
         steps = storage.read_arrays(output / "steps.safetensors")["steps"]
         self.width = steps.shape[1]
-        self.matcher = Matcher(steps, np.arange(len(steps)), config.resources.block_segments, device)
+        self.matcher = matcher_for(config, steps, np.arange(len(steps)), device)
         path = config.corpus.subtitles
         self.all_cues = subtitles.read_all_cues(path) if path and not storage.is_folder(path) else None
 

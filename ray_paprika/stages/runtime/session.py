@@ -11,7 +11,7 @@ from typing import Any
 
 from ray_paprika import console, storage
 from ray_paprika.errors import UserError
-from ray_paprika.memory import keep_freed_memory
+from ray_paprika.hardware import keep_freed_memory
 from ray_paprika.settings.schema import Config
 from ray_paprika.stages.runtime.private import private_environment, restore_user_proxy
 

@@ -1,9 +1,16 @@
-"""Keeping freed memory for reuse."""
+"""Getting the most from this machine's CPU and memory."""
 
 import ctypes
 import platform
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def cpu_has_bf16() -> bool:
+    """With these instructions a bf16 product is about three times as fast as float32; without, slower."""
+    import torch
+
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def keep_freed_memory() -> None:
