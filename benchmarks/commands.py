@@ -30,6 +30,7 @@ def commands(folder: Path) -> None:
         )
         return paprika("sweep", folder / "demo/data/config.yaml", folder / "idle.yaml").seconds
 
+    sweep(1)  # evaluates the raw features, which later sweeps reuse
     few, many = sweep(4), sweep(24)
     report(
         "A sweep's cost per added trial",

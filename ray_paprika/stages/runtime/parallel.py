@@ -116,10 +116,12 @@ def _pool(make_worker: Callable[[str], Any], items: Sequence[Any], slots: capaci
     data = data_library()
     rows = [{"item": pickle.dumps(item)} for item in items]
     size = min(slots.count, len(items))
+    # A queued item hides the scheduler's delay, but with few items it would leave another actor idle.
+    in_flight = 2 if len(items) >= 8 * size else 1
     return data.from_items(rows, override_num_blocks=len(rows)).map(
         _Actor,
         fn_constructor_args=(make_worker, slots.device),
-        compute=data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=2),
+        compute=data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=in_flight),
         num_cpus=1,
         num_gpus=slots.gpus,
         max_restarts=0,
