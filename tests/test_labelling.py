@@ -1,7 +1,9 @@
 """Labelling on real Ray."""
 
 import json
+import os
 import shutil
+import time
 
 import networkx
 import numpy as np
@@ -15,6 +17,7 @@ from ray_paprika.errors import UserError
 from ray_paprika.settings.load import load_config
 from ray_paprika.stages import graph as graph_stage
 from ray_paprika.stages.pipeline import Pipeline
+from ray_paprika.stages.runtime.parallel import run_pool
 
 pytestmark = pytest.mark.usefixtures("ray_session")
 
@@ -146,3 +149,14 @@ def test_a_mistake_exits_with_2_and_no_traceback(simulated):
     assert (done.returncode, done.stdout) == (2, "")
     assert "/no/such/folder does not exist" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_two_long_items_go_to_two_actors(tmp_path):
+    def work(item):
+        (tmp_path / item).write_text(str(os.getpid()))
+        deadline = time.monotonic() + 60
+        while len(list(tmp_path.iterdir())) < 2 and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+    run_pool(load_config(None, []), "Waiting", lambda device: work, lambda: ["a", "b"], 2)
+    assert (tmp_path / "a").read_text() != (tmp_path / "b").read_text()
