@@ -19,8 +19,10 @@ export MLFLOW_TRACKING_URI=http://127.0.0.1:$mlflow_port
     --backend-store-uri "sqlite:///$folder/mlflow.db" --artifacts-destination "$folder/artifacts" \
     >"$folder/mlflow.log" 2>&1 &
 mlflow=$!
+# Any other Ray on this machine holds the job agent's usual port, and jobs would then be refused.
 "${private[@]}" ray start --head --block --port "$ray_port" --dashboard-host 127.0.0.1 \
-    --dashboard-port "$jobs_port" --disable-usage-stats >"$folder/ray.log" 2>&1 &
+    --dashboard-port "$jobs_port" --dashboard-agent-listen-port 0 --disable-usage-stats \
+    >"$folder/ray.log" 2>&1 &
 head=$!
 trap 'kill $mlflow $head 2>/dev/null; wait' EXIT
 trap 'exit 130' INT TERM

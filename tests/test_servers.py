@@ -33,7 +33,7 @@ def local_servers(folder, ports):
         assert not psutil.wait_procs([script, *servers], timeout=60)[1]
 
 
-def test_the_manuals_job(tmp_path):
+def test_the_manuals_job_beside_another_ray(tmp_path, ray_session):
     simulate(tmp_path / "paprika-demo/data", demo_articles(), videos=60)
     ports = {name: free_port() for name in ("RAY", "JOBS", "MLFLOW")}
     line = re.search(r"^ray job submit .*?[^\\]$", (ROOT / "docs/clusters.md").read_text(), re.M | re.S)[0]
