@@ -1,6 +1,6 @@
 from setuptools import find_packages, setup
 
-VIDEO = ["av>=14", "pillow", "sentencepiece", "transformers>=5"]  # SigLIP needs sentencepiece
+VIDEO = ["av>=14", "pillow", "sentencepiece", "transformers>=5.27"]  # SigLIP needs sentencepiece
 PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.17"]
 DEV = [
     "boto3",

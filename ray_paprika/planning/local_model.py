@@ -9,6 +9,7 @@ import transformers
 from ray_paprika.errors import UserError
 from ray_paprika.hardware import cpu_has_bf16
 from ray_paprika.models.hub import load_pretrained
+from ray_paprika.planning.attention import pack_heads
 from ray_paprika.planning.prompts import Prompt
 
 BATCH_SIZE = 16
@@ -33,6 +34,10 @@ class LocalModel:
         cpu_gains = config.dtype != torch.float32 and cpu_has_bf16()
         dtype = torch.bfloat16 if device != "cpu" or cpu_gains else torch.float32
         self.network = load_pretrained(loader, name, dtype=dtype).to(device).eval()
+        if device == "cpu":
+            pack_heads(self.network)
+        # A written picture placeholder would have no picture to stand for.
+        self.barred_tokens = [self.network.config.image_token_id] if self.sees else []
 
     def chat(self, prompt: Prompt) -> str:
         """The prompt in the model's own chat format, ready for a reply."""
@@ -74,14 +79,13 @@ class LocalModel:
         return -torch.nn.functional.cross_entropy(logits.float(), reply[0], reduction="none")
 
     @torch.no_grad()
-    def generate(self, prompts: Sequence[Prompt], max_tokens: int, **options: Any) -> list[list[int]]:
-        """The tokens of each reply, up to its stop token. Greedy, unless `options` say otherwise."""
-        inputs = self.inputs(prompts)
-        stop = self.tokenizer.eos_token_id
-        fixed = {"max_new_tokens": max_tokens, "eos_token_id": stop, "pad_token_id": stop}
-        if self.sees:  # a sampled picture placeholder would have no picture to stand for
-            fixed["suppress_tokens"] = [self.network.config.image_token_id]
-        output = self.network.generate(**inputs, **{"do_sample": False, **fixed, **options})
+    def generate(self, prompts: Sequence[Prompt], max_tokens: int) -> list[list[int]]:
+        """The tokens of each greedy reply, up to its stop token."""
+        inputs, stop = self.inputs(prompts), self.tokenizer.eos_token_id
+        limits = {"max_new_tokens": max_tokens, "eos_token_id": stop, "pad_token_id": stop}
+        output = self.network.generate(
+            **inputs, **limits, do_sample=False, suppress_tokens=self.barred_tokens or None
+        )
         rows = output[:, inputs["input_ids"].shape[1] :].tolist()
         return [row[: row.index(stop) + 1] if stop in row else row for row in rows]
 

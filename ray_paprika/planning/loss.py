@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from ray_paprika.planning.drafting import draft, sample
 from ray_paprika.planning.judge import rate_relevance
 from ray_paprika.planning.keywords import keyword_coverage
 from ray_paprika.planning.local_model import LocalModel
@@ -37,8 +38,7 @@ def customization_loss(
     Each sample's baseline is the mean reward of the others. A sample without a reward is left out.
     """
     prompt = planning_prompt(request)
-    unbiased = {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0, "repetition_penalty": 1.0}
-    drawn = model.generate([prompt] * samples, max_tokens, **unbiased)
+    drawn = draft(model, prompt, samples, max_tokens, lambda logits, _: sample(logits))
     given = reward([request.with_steps(steps_of(model.text(tokens))) for tokens in drawn])
     rated = [(tokens, value) for tokens, value in zip(drawn, given, strict=True) if value is not None]
     rewards = [value for _, value in rated]

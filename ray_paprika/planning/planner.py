@@ -10,6 +10,7 @@ from ray_paprika import storage
 from ray_paprika.errors import UserError
 from ray_paprika.planning.alignment import Encoder
 from ray_paprika.planning.consensus import consensus
+from ray_paprika.planning.drafting import draft, sample_best
 from ray_paprika.planning.local_model import LocalModel
 from ray_paprika.planning.pictures import read_picture
 from ray_paprika.planning.plans import Plan
@@ -20,7 +21,7 @@ from ray_paprika.settings.planning import PlannerSettings
 # The linear layers of the language model; the vision tower and its projector stay frozen.
 LORA_LAYERS = r"(?!.*(vision|connector|projector)).*\.(q|k|v|o|gate|up|down)_proj"
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
-DRAFTING = {"do_sample": True, "temperature": 0.7, "top_k": 20}
+TEMPERATURE, TOP_TOKENS = 0.7, 20
 
 
 def planning_prompt(request: Plan) -> Prompt:
@@ -71,12 +72,15 @@ def load_planner(base: str, adapter: str | None, device: str) -> LocalModel:
 
 def write_plan(request: Plan, model: LocalModel, settings: PlannerSettings, encoder: Encoder) -> Plan:
     """The consensus of several sampled drafts, or one greedy draft. A request always gets the same plan."""
-    torch.manual_seed(0)
-    replies = model.generate(
-        [planning_prompt(request)] * settings.drafts,
-        settings.max_tokens,
-        logits_processor=[Steering(request, model.tokenizer, settings.steering)],
-        **(DRAFTING if settings.drafts > 1 else {}),
+    steer, among = (
+        Steering(request, model.tokenizer, settings.steering),
+        TOP_TOKENS if settings.drafts > 1 else 1,
     )
+
+    def choose(logits: torch.Tensor, replies: list[list[int]]) -> torch.Tensor:
+        return sample_best(steer(logits, replies), among, TEMPERATURE)
+
+    torch.manual_seed(0)
+    replies = draft(model, planning_prompt(request), settings.drafts, settings.max_tokens, choose)
     drafts = [steps_of(model.text(tokens)) for tokens in replies]
     return request.with_steps(consensus(request, drafts, encoder) if len(drafts) > 1 else drafts[0])

@@ -3,14 +3,13 @@
 from typing import Any
 
 import torch
-import transformers
 
 from ray_paprika.planning.keywords import unused_keywords
 from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.prompts import listed_steps
 
 
-class Steering(transformers.LogitsProcessor):
+class Steering:
     """Favours each keyword until it is used, and going on until the plan is as long as the generic one."""
 
     def __init__(self, request: Plan, tokenizer: Any, strength: float) -> None:
@@ -20,12 +19,9 @@ class Steering(transformers.LogitsProcessor):
             keyword: tokenizer.encode(f"a {keyword.strip() or 'a'}", add_special_tokens=False)[1]
             for keyword in request.keywords
         }
-        self.prompt_length: int | None = None
 
-    def __call__(self, input_ids: torch.Tensor, scores: Any) -> Any:
-        self.prompt_length = self.prompt_length or input_ids.shape[1]
-        replies = self.tokenizer.batch_decode(input_ids[:, self.prompt_length :].tolist())
-        for logits, reply in zip(scores, replies, strict=True):
+    def __call__(self, scores: torch.Tensor, replies: list[list[int]]) -> torch.Tensor:
+        for logits, reply in zip(scores, map(self.tokenizer.decode, replies), strict=True):
             unused = {self.first_token[word] for word in unused_keywords(self.request.keywords, [reply])}
             logits[list(unused)] += self.strength
             if len(listed_steps(reply)) < len(self.request.generic):

@@ -5,6 +5,7 @@ import torch
 
 from ray_paprika.errors import UserError
 from ray_paprika.planning.consensus import consensus
+from ray_paprika.planning.drafting import draft
 from ray_paprika.planning.local_model import LocalModel
 from ray_paprika.planning.loss import coverage_reward, cross_entropy, customization_loss
 from ray_paprika.planning.planner import add_lora, planning_prompt, steps_of, write_plan
@@ -58,13 +59,33 @@ def test_batching_does_not_change_replies(tiny_models):
     assert model(prompts, 6) == [model([prompt], 6)[0] for prompt in prompts]
 
 
+def test_drafts_go_on_as_if_alone_when_others_finish(tiny_models):
+    for name in tiny_models.values():
+        model, prompt = LocalModel(name), Prompt("boil water and add tea")
+        stop, seen = model.tokenizer.eos_token_id, []
+        wanted = [
+            [*model.tokenizer.encode(text, add_special_tokens=False), stop]
+            for text in ("tea", "add milk and honey", "boil water")
+        ]
+
+        def choose(logits, replies, wanted=wanted, seen=seen):
+            rows = [row for row, tokens in enumerate(wanted) if len(tokens) > len(replies[0])]
+            seen.append(logits[rows.index(1)].clone() if 1 in rows else None)
+            return torch.tensor([wanted[row][len(replies[0])] for row in rows])
+
+        assert draft(model, prompt, 3, 50, choose) == wanted
+        inputs = torch.cat([model.inputs([prompt])["input_ids"], torch.tensor([wanted[1][:-1]])], 1)
+        whole = model.network(input_ids=inputs).logits[0, -len(wanted[1]) :].detach()
+        whole[:, model.barred_tokens] = -torch.inf
+        torch.testing.assert_close(torch.stack(seen), whole, atol=1e-4, rtol=1e-4)
+
+
 def test_steering_favours_what_a_plan_still_lacks(tiny_models):
     tokenizer = LocalModel(tiny_models["text"]).tokenizer
 
     def changes(keywords, generic):
         steering = Steering(Plan(id="a", keywords=keywords, generic=generic, steps=[]), tokenizer, strength=2)
-        for text in ("honey:", "honey:1. add lemon"):  # the prompt, which uses up no keyword, then a reply
-            [row] = steering(torch.tensor([tokenizer.encode(text)]), torch.zeros(1, len(tokenizer)))
+        [row] = steering(torch.zeros(1, len(tokenizer)), [tokenizer.encode("1. add lemon")])
         return {tokenizer.decode(token): row[token].item() for token in row.nonzero()}
 
     assert changes(["lemon", "honey"], ["boil", "pour"]) == {" honey": 2, "</s>": -2}
