@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+from ray_paprika import storage
 from ray_paprika.artifacts import Artifact
 from ray_paprika.models.text_encoder import TextEncoder
 from ray_paprika.planning.planner import load_planner, write_plan
@@ -48,19 +49,21 @@ class Evaluation:
         else:
             adapter = self.writer.folder if isinstance(self.writer, Artifact) else None
             write = functools.partial(_write, self.config.plan, adapter)
-            parts = [
-                references[start : start + TASK_PLANS] for start in range(0, len(references), TASK_PLANS)
-            ]
+            parts = {
+                self.plans / f"parts/{start}.jsonl": references[start : start + TASK_PLANS]
+                for start in range(0, len(references), TASK_PLANS)
+            }
+            pending = [part for part in parts.items() if not storage.exists(part[0])]
             title = f"Planning with the {'trained' if adapter else 'untuned'} model"
-            plans = [
-                plan for part in run_tasks(self.config, title, write, parts, gpu_helps=True) for plan in part
-            ]
+            run_tasks(self.config, title, write, pending, gpu_helps=True)
+            plans = [plan for path in parts for plan in read_plans(path)]
         write_plans(self.plans / "reference.jsonl", references)
         write_plans(self.plans / "predicted.jsonl", plans)
         return {}
 
 
-def _write(settings: PlanSettings, adapter: str | None, requests: list[Plan], device: str) -> list[Plan]:
+def _write(settings: PlanSettings, adapter: str | None, part: tuple[str, list[Plan]], device: str) -> None:
+    path, requests = part
     model = load_planner(settings.planner.model, adapter, device)
     encoder = TextEncoder(settings.search_encoder, device)
-    return [write_plan(request, model, settings.planner, encoder) for request in requests]
+    write_plans(path, [write_plan(request, model, settings.planner, encoder) for request in requests])

@@ -15,8 +15,9 @@ from ray_paprika.cli.main import app
 from ray_paprika.planning.pictures import read_picture
 from ray_paprika.planning.plans import Plan, read_plans, write_plans
 from ray_paprika.planning.youcook2 import ANNOTATIONS, DISHES
-from ray_paprika.settings.load import flatten
+from ray_paprika.settings.load import flatten, load_config
 from ray_paprika.settings.planning import PlanSettings
+from ray_paprika.stages import plan_evaluate
 from ray_paprika.tracking.runs import mlflow_library
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -147,6 +148,16 @@ def test_train_then_make(config, tea_plans, ray_session):
         ["add honey"],
     )
     assert paprika("plan", "make", config, "make tea", "--no-planner", "--json")["planner"] is None
+
+
+def test_writing_plans_resumes(config, tea_plans, ray_session, monkeypatch):
+    monkeypatch.setattr(plan_evaluate, "TASK_PLANS", 1)
+    requests = [Plan(id=name, objective="make tea", steps=["boil"]) for name in "ab"]
+    evaluation = plan_evaluate.Evaluation(load_config(config, tea_plans), "untuned", requests)
+    write_plans(evaluation.plans / "parts/0.jsonl", [requests[0].with_steps(["written before"])])
+    evaluation.run()
+    first, second = read_plans(evaluation.plans / "predicted.jsonl")
+    assert (first.steps, second.id) == (["written before"], "b")
 
 
 @pytest.mark.slow
