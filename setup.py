@@ -21,7 +21,7 @@ setup(
     description="Learn procedures from instructional video: Paprika on Ray",
     python_requires=">=3.11",
     packages=find_packages(include=["ray_paprika*"]),
-    package_data={"ray_paprika": ["py.typed", "data/demo_articles/*.md"]},
+    package_data={"ray_paprika": ["py.typed", "simulation/demo_articles/*.md"]},
     install_requires=[
         "filelock",
         "markdown-it-py",

@@ -10,12 +10,12 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.harness import report
-from ray_paprika import storage
-from ray_paprika.data.features import read_video
+from ray_paprika.pipeline import sources
+from ray_paprika.pipeline.predict import Predictor
+from ray_paprika.readers.features import read_video
 from ray_paprika.settings.load import load_config
-from ray_paprika.stages import sources
-from ray_paprika.stages.predict import Predictor
-from ray_paprika.stages.sweep import SweepRunner
+from ray_paprika.store import storage
+from ray_paprika.sweeps.runner import SweepRunner
 
 SWEEP = """
 seeds: [0, 1, 2, 3, 4]

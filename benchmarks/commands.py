@@ -8,10 +8,10 @@ import numpy as np
 
 from benchmarks.harness import REAL_DATA, WIDTH, corpus, median_seconds, paprika, report
 from ray_paprika.graph.knowledge import Knowledge
-from ray_paprika.models.adapter import Adapter
+from ray_paprika.pipeline.knowledge import build_knowledge
+from ray_paprika.pipeline.predict import Predictor
+from ray_paprika.pretraining.adapter import Adapter
 from ray_paprika.settings.load import load_config
-from ray_paprika.stages.knowledge import build_knowledge
-from ray_paprika.stages.predict import Predictor
 
 SEGMENTS_PER_HOUR = 375
 QUICK_SWEEP = Path(__file__).parents[1] / "tune_configs/quick.yaml"

@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from benchmarks.harness import Timed, median_seconds, paprika, report
-from ray_paprika.models.video_encoders import load_encoder
+from ray_paprika.encoders.video_encoders import load_encoder
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Encoder
 
 FRAMES_PER_SEGMENT = 288  # 9.6 s

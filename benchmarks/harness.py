@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from ray_paprika.data.simulation import numbered_articles, simulate
+from ray_paprika.simulation.corpus import numbered_articles, simulate
 
 STEPS, ARTICLES, WIDTH, SEGMENTS_PER_VIDEO = 10_588, 1_053, 512, 44
 REAL_DATA = Path(__file__).parents[2] / "shared/data"

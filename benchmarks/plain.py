@@ -5,10 +5,10 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from ray_paprika.models.downstream_heads import TransformerHead
-from ray_paprika.models.numpy_linear import NumpyLinear
-from ray_paprika.models.pretraining_heads import PretrainingModel
-from ray_paprika.training.batches import Batch
+from ray_paprika.evaluation.heads import TransformerHead
+from ray_paprika.pretraining.batches import Batch
+from ray_paprika.pretraining.heads import PretrainingModel
+from ray_paprika.pretraining.numpy_linear import NumpyLinear
 
 
 class PlainPretraining:

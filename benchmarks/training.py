@@ -11,14 +11,14 @@ import torch
 
 from benchmarks.harness import WIDTH, corpus, median_seconds, paprika, report
 from benchmarks.plain import PlainPretraining, PlainTransformerHead
-from ray_paprika.data.samples import Samples
+from ray_paprika.evaluation.downstream import Inputs
+from ray_paprika.evaluation.heads import TransformerHead
+from ray_paprika.evaluation.samples import Samples
 from ray_paprika.hardware import keep_freed_memory
-from ray_paprika.models.downstream_heads import TransformerHead
+from ray_paprika.pipeline.pipeline import Pipeline
+from ray_paprika.pretraining.batches import BatchPlan
+from ray_paprika.pretraining.loop import initial_model
 from ray_paprika.settings.load import load_config
-from ray_paprika.stages.pipeline import Pipeline
-from ray_paprika.training.batches import BatchPlan
-from ray_paprika.training.downstream import Inputs
-from ray_paprika.training.pretraining import initial_model
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 COIN_STEPS = 778

@@ -9,7 +9,7 @@ folder=$(cd "${1:-paprika-output/server}" && pwd)
 ray_port=${PAPRIKA_RAY_PORT:-6379}
 jobs_port=${PAPRIKA_JOBS_PORT:-8265}
 mlflow_port=${PAPRIKA_MLFLOW_PORT:-5000}
-private=(python -m ray_paprika.stages.runtime.private)
+private=(python -m ray_paprika.runtime.private)
 
 # Jobs inherit this from the head, so they log to the server without being told.
 export MLFLOW_TRACKING_URI=http://127.0.0.1:$mlflow_port

@@ -4,9 +4,9 @@ import importlib
 from typing import Any
 
 _COMMANDS = "check demo evaluate explain export_graph extract label load_graph predict pretrain run sweep ui"
-_HOMES = dict.fromkeys(_COMMANDS.split(), "commands") | {
-    "Adapter": "models.adapter",
-    "Predictor": "stages.predict",
+_HOMES = dict.fromkeys(_COMMANDS.split(), "commands.core") | {
+    "Adapter": "pretraining.adapter",
+    "Predictor": "pipeline.predict",
     "UserError": "errors",
 }
 __all__ = sorted(_HOMES)

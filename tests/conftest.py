@@ -3,9 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
-from ray_paprika.data.simulation import demo_articles, simulate
+from ray_paprika.runtime import session
 from ray_paprika.settings.load import load_config
-from ray_paprika.stages.runtime import session
+from ray_paprika.simulation.corpus import demo_articles, simulate
 from ray_paprika.tracking.runs import CLIENT_SETTINGS
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)

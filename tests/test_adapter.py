@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import random_knowledge
 
 from ray_paprika.errors import UserError
-from ray_paprika.models import context
-from ray_paprika.models.adapter import Adapter
+from ray_paprika.pretraining import context
+from ray_paprika.pretraining.adapter import Adapter
 
 VIDEOS = list(np.random.default_rng(0).standard_normal((4, 30, 16), np.float32))
 

@@ -7,13 +7,13 @@ from scipy import sparse
 from support import random_knowledge
 
 from benchmarks.plain import PlainTransformerHead
-from ray_paprika.data.annotations import AnnotatedVideo, Annotations, Step
-from ray_paprika.data.samples import Samples, build_samples
+from ray_paprika.evaluation import transfer
+from ray_paprika.evaluation.downstream import Inputs, fit_head
+from ray_paprika.evaluation.heads import PoolingHead, TransformerHead
+from ray_paprika.evaluation.samples import Samples, build_samples
 from ray_paprika.graph.procedural_graph import ProceduralGraph
-from ray_paprika.models.downstream_heads import PoolingHead, TransformerHead
+from ray_paprika.readers.annotations import AnnotatedVideo, Annotations, Step
 from ray_paprika.settings.schema import Evaluate
-from ray_paprika.training import transfer
-from ray_paprika.training.downstream import Inputs, fit_head
 
 spans = st.lists(st.tuples(st.integers(0, 90), st.integers(1, 30)), min_size=1, max_size=6)
 DEVICES = [

@@ -8,8 +8,8 @@ import transformers
 from PIL import Image
 from support import shared
 
-from ray_paprika.data.features import find_files
-from ray_paprika.models.video_encoders import encode_file, load_encoder
+from ray_paprika.encoders.video_encoders import encode_file, load_encoder
+from ray_paprika.readers.features import find_files
 
 SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
 

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from support import PAPRIKA, ROOT, label_rows, paprika_json, wait_for
 
-from ray_paprika.data.simulation import numbered_articles, simulate
+from ray_paprika.simulation.corpus import numbered_articles, simulate
 
 pytestmark = pytest.mark.slow
 SMALL = "corpus.shard_segments=100", "evaluate={heads: mlp, tasks: step_recognition, epochs: 2}"
@@ -150,7 +150,7 @@ def test_two_nodes(config, undisturbed, tmp_path):
     command = [
         sys.executable,
         "-m",
-        "ray_paprika.stages.runtime.private",
+        "ray_paprika.runtime.private",
         sys.executable,
         ROOT / "tests/two_nodes.py",
     ]

@@ -12,12 +12,12 @@ import pytest
 from support import label_rows, paprika, shared
 
 import ray_paprika
-from ray_paprika.data.simulation import demo_articles, simulate
 from ray_paprika.errors import UserError
+from ray_paprika.pipeline import graph as graph_stage
+from ray_paprika.pipeline.pipeline import Pipeline
+from ray_paprika.runtime.parallel import run_pool
 from ray_paprika.settings.load import load_config
-from ray_paprika.stages import graph as graph_stage
-from ray_paprika.stages.pipeline import Pipeline
-from ray_paprika.stages.runtime.parallel import run_pool
+from ray_paprika.simulation.corpus import demo_articles, simulate
 
 pytestmark = pytest.mark.usefixtures("ray_session")
 

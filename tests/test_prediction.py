@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ray_paprika
-from ray_paprika.data.articles import Article
-from ray_paprika.data.simulation import numbered_articles, simulate
-from ray_paprika.graph.decoding import forward_backward, transitions
+from ray_paprika.readers.articles import Article
+from ray_paprika.simulation.corpus import numbered_articles, simulate
+from ray_paprika.timelines.decoding import forward_backward, transitions
 
 AWKWARD = Article("Pay $5 or $10 [bold]", [f"Step <b>{n}</b> --> $x_{n}^$ & on" for n in range(12)])
 

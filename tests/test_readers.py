@@ -7,13 +7,13 @@ import pytest
 from support import shared
 
 from ray_paprika import limits
-from ray_paprika.data import subtitles
-from ray_paprika.data.annotations import read_annotations
-from ray_paprika.data.arrays import read_step_vectors
-from ray_paprika.data.articles import Article, read_articles
-from ray_paprika.data.corpus_tasks import read_video_tasks
-from ray_paprika.data.features import FEATURE_SUFFIXES, find_files, read_video, segment_times
 from ray_paprika.errors import UserError
+from ray_paprika.readers import subtitles
+from ray_paprika.readers.annotations import read_annotations
+from ray_paprika.readers.arrays import read_step_vectors
+from ray_paprika.readers.articles import Article, read_articles
+from ray_paprika.readers.corpus_tasks import read_video_tasks
+from ray_paprika.readers.features import FEATURE_SUFFIXES, find_files, read_video, segment_times
 from ray_paprika.settings.schema import Benchmark
 
 TABLE = """video,task,step,start,end,split

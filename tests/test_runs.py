@@ -15,8 +15,8 @@ from support import free_port
 
 import ray_paprika
 from ray_paprika.errors import UserError
+from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.settings.load import load_config
-from ray_paprika.stages.pipeline import Pipeline
 
 pytestmark = pytest.mark.usefixtures("ray_session")
 SWEEP = """

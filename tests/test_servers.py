@@ -14,7 +14,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 from support import ROOT, free_port, paprika_json, wait_for
 
-from ray_paprika.data.simulation import demo_articles, simulate
+from ray_paprika.simulation.corpus import demo_articles, simulate
 
 pytestmark = pytest.mark.slow
 
@@ -77,7 +77,7 @@ def test_an_mlflow_server_that_goes_away_loses_no_training(tmp_path):
         options = (
             f"--host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///server.db".split()
         )
-        private = [sys.executable, "-m", "ray_paprika.stages.runtime.private"]
+        private = [sys.executable, "-m", "ray_paprika.runtime.private"]
         process = psutil.Popen([*private, sys.executable, "-m", "mlflow", "server", *options], cwd=tmp_path)
         try:
             wait_for(

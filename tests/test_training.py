@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 from support import random_knowledge
 
 from benchmarks.plain import PlainPretraining
-from ray_paprika.data.shards import to_vector_column
 from ray_paprika.labels.objectives import Objective
-from ray_paprika.models import numpy_linear
-from ray_paprika.models.adapter import Adapter
+from ray_paprika.pretraining import numpy_linear
+from ray_paprika.pretraining.adapter import Adapter
+from ray_paprika.pretraining.batches import BatchPlan, Shard
+from ray_paprika.pretraining.loop import PretrainingJob, Trainer
+from ray_paprika.readers.shards import to_vector_column
 from ray_paprika.settings.schema import Pretrain
-from ray_paprika.training.batches import BatchPlan, Shard
-from ray_paprika.training.pretraining import PretrainingJob, Trainer
 
 OBJECTIVES = [Objective("vnm", 20, 1.0), Objective("vtm_wikihow", 6, 1.0)]
 CPU = torch.device("cpu")

@@ -10,8 +10,8 @@ from support import colour_clip, shared, write_clip
 
 import ray_paprika
 from ray_paprika import limits
-from ray_paprika.data.video import read_clips
 from ray_paprika.errors import UserError
+from ray_paprika.readers.video import read_clips
 
 RED, GREEN, BLUE = 255 * np.eye(3, dtype=np.uint8)
 

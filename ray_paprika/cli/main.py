@@ -1,4 +1,4 @@
-"""The `paprika` command. The work is in `ray_paprika.commands`, which loads only when one is run."""
+"""The `paprika` command. The work is in `ray_paprika.commands.core`, which loads only when one is run."""
 
 from typing import Annotated
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from ray_paprika import storage
+from ray_paprika.store import storage
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ray_paprika import limits
-from ray_paprika.data.arrays import unit_rows
 from ray_paprika.errors import UserError, listing
+from ray_paprika.readers.arrays import unit_rows
 
 BLOCK_SCORES = 1 << 24
 OTHER_LINKAGE_STEPS = 30_000  # scikit-learn holds all pairwise distances

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from ray_paprika import storage
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import Ranked
+from ray_paprika.store import storage
 
 if TYPE_CHECKING:
     import networkx

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
-from ray_paprika import storage
 from ray_paprika.errors import import_extra
 from ray_paprika.planning.prompts import Prompt
 from ray_paprika.settings.planning import ChatSettings
+from ray_paprika.store import storage
 
 
 class CachedChat:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ray_paprika.data.annotations import AnnotatedVideo
-from ray_paprika.data.subtitles import Cue, spoken_during
 from ray_paprika.planning.pictures import frames_at
 from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.prompts import Prompt
+from ray_paprika.readers.annotations import AnnotatedVideo
+from ray_paprika.readers.subtitles import Cue, spoken_during
 
 SPEECH_MARGIN_SECONDS = 5  # people name a step a little before or after they do it
 WORDS_PER_STEP = 80

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ray_paprika.data.articles import Article
+from ray_paprika.encoders.video_encoders import VideoEncoder
 from ray_paprika.errors import UserError, listing
-from ray_paprika.models.video_encoders import VideoEncoder
 from ray_paprika.planning.keywords import keyword_coverage
 from ray_paprika.planning.pictures import latest_frames
 from ray_paprika.planning.plans import Plan
+from ray_paprika.readers.articles import Article
 
 # What using every keyword adds to a title's cosine: enough to choose among like articles, and no more.
 KEYWORD_BONUS = 0.2

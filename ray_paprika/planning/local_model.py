@@ -6,9 +6,9 @@ from typing import Any
 import torch
 import transformers
 
+from ray_paprika.encoders.hub import load_pretrained
 from ray_paprika.errors import UserError
 from ray_paprika.hardware import cpu_has_bf16
-from ray_paprika.models.hub import load_pretrained
 from ray_paprika.planning.attention import pack_heads
 from ray_paprika.planning.prompts import Prompt
 

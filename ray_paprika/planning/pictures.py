@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from PIL import Image, ImageOps
 
-from ray_paprika import storage
-from ray_paprika.data.features import VIDEO_SUFFIXES
-from ray_paprika.data.video import Clip, read_clips
 from ray_paprika.errors import UserError
+from ray_paprika.readers.features import VIDEO_SUFFIXES
+from ray_paprika.readers.video import Clip, read_clips
+from ray_paprika.store import storage
 
 FRAME_SIZE = 512
 FRAME_SECONDS = 1.0

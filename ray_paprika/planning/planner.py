@@ -6,7 +6,6 @@ from pathlib import Path
 import peft
 import torch
 
-from ray_paprika import storage
 from ray_paprika.errors import UserError
 from ray_paprika.planning.alignment import Encoder
 from ray_paprika.planning.consensus import consensus
@@ -17,6 +16,7 @@ from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.prompts import Prompt, listed_steps
 from ray_paprika.planning.steering import Steering
 from ray_paprika.settings.planning import PlannerSettings
+from ray_paprika.store import storage
 
 # The linear layers of the language model; the vision tower and its projector stay frozen.
 LORA_LAYERS = r"(?!.*(vision|connector|projector)).*\.(q|k|v|o|gate|up|down)_proj"

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ray_paprika import storage
 from ray_paprika.errors import UserError
 from ray_paprika.settings.base import resolve_path
+from ray_paprika.store import storage
 
 
 class Plan(BaseModel):

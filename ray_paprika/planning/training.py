@@ -8,11 +8,11 @@ import safetensors.torch
 import torch
 import torch.distributed as dist
 
-from ray_paprika import storage
 from ray_paprika.planning.local_model import LocalModel
 from ray_paprika.planning.loss import Reward, cross_entropy, customization_loss
 from ray_paprika.planning.plans import Plan
 from ray_paprika.settings.planning import PlannerSettings
+from ray_paprika.store import storage
 
 STATE = "training_state.safetensors"
 WARM_UP_SHARE = 0.05

@@ -4,10 +4,10 @@ import csv
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ray_paprika import storage
 from ray_paprika.errors import UserError
 from ray_paprika.planning.keywords import distinctive_words
 from ray_paprika.planning.plans import Plan
+from ray_paprika.store import storage
 
 ANNOTATIONS = "youcookii_annotations_trainval.json"
 DISHES = "label_foodtype.csv"

@@ -8,10 +8,10 @@ from typing import Any, TypeVar, get_args, get_origin
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from ray_paprika import storage
 from ray_paprika.errors import UserError, listing
 from ray_paprika.settings.base import FileText, resolve_path
 from ray_paprika.settings.schema import OBJECTIVE, PAPER, Config
+from ray_paprika.store import storage
 
 Model = TypeVar("Model", bound=BaseModel)
 Overrides = Sequence[str] | Mapping[str, Any]

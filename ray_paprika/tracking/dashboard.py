@@ -9,7 +9,7 @@ import webbrowser
 
 from ray_paprika import console
 from ray_paprika.errors import UserError
-from ray_paprika.tracking import PRIVATE_SERVER
+from ray_paprika.runtime.private import PRIVATE_SERVER
 from ray_paprika.tracking.location import sqlite_file
 from ray_paprika.tracking.runs import close_abandoned_runs, mlflow_library
 

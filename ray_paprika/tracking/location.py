@@ -5,11 +5,11 @@ import os
 import sqlite3
 from pathlib import Path
 
-from ray_paprika import storage
-from ray_paprika.artifacts import fingerprint
 from ray_paprika.errors import UserError
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.schema import Config
+from ray_paprika.store import storage
+from ray_paprika.store.artifacts import fingerprint
 
 SQLITE = "sqlite:///"
 COMPLETE_TAG = "paprika.complete"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ray_paprika.models.adapter import Adapter
+from ray_paprika.pretraining.adapter import Adapter
 
 
 def log_adapter(

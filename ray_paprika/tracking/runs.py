@@ -18,9 +18,9 @@ from typing import Any, Self, TypeVar, cast
 import psutil
 
 from ray_paprika import console
-from ray_paprika.artifacts import exclusive, fingerprint
 from ray_paprika.settings.load import flatten
 from ray_paprika.settings.schema import Config
+from ray_paprika.store.artifacts import exclusive, fingerprint
 from ray_paprika.tracking.location import COMPLETE_TAG, sqlite_file, tracking_uri
 
 KEY_TAG, OWNER_TAG = "paprika.key", "paprika.owner"

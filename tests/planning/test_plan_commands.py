@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 from ray_paprika.cli.main import app
 from ray_paprika.planning.pictures import read_picture
 from ray_paprika.planning.plans import Plan, read_plans, write_plans
+from ray_paprika.planning.stages import evaluate as plan_evaluate
 from ray_paprika.planning.youcook2 import ANNOTATIONS, DISHES
 from ray_paprika.settings.load import flatten, load_config
 from ray_paprika.settings.planning import PlanSettings
-from ray_paprika.stages import plan_evaluate
 from ray_paprika.tracking.runs import mlflow_library
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -1,0 +1,165 @@
+"""The commands as plain functions. Each returns what `--json` prints.
+
+`config` is the path of a settings file, and each override is a string such as `"labels.hops=2"`.
+"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from ray_paprika.commands.checking import check as check_inputs
+from ray_paprika.errors import UserError
+from ray_paprika.graph.procedural_graph import ProceduralGraph
+from ray_paprika.pipeline import sources
+from ray_paprika.pipeline.extract import extract_features, extraction_place
+from ray_paprika.pipeline.graph import open_graph
+from ray_paprika.pipeline.ingest import report_unreadable
+from ray_paprika.pipeline.pipeline import Pipeline
+from ray_paprika.reports import explanation
+from ray_paprika.settings.base import resolve_path
+from ray_paprika.settings.load import load_config
+from ray_paprika.store import storage
+from ray_paprika.store.artifacts import Artifact, fingerprint
+from ray_paprika.sweeps.runner import SweepRunner
+from ray_paprika.tracking.dashboard import serve
+from ray_paprika.tracking.location import tracking_uri
+from ray_paprika.tracking.run_report import tracked
+
+PathLike = str | os.PathLike[str]
+Result = dict[str, Any]
+DEMO_OUTPUT = "paprika-demo"
+DEMO_VIDEOS = 120
+
+
+def demo(*overrides: str) -> Result:
+    """Run everything on a small simulated corpus."""
+    from ray_paprika.simulation.corpus import demo_articles, simulate
+
+    overrides = (f"output={DEMO_OUTPUT}", *overrides)
+    output = load_config(None, overrides).output
+    folder = Path(output if storage.is_local(output) else DEMO_OUTPUT, "data").absolute()
+    if not (folder / "config.yaml").exists():
+        config = simulate(folder, demo_articles(), DEMO_VIDEOS)
+        config.write_text(f"output: ..\n{config.read_text()}")
+    return run(folder / "config.yaml", *overrides) | {"config": str(folder / "config.yaml")}
+
+
+def check(config: PathLike, *overrides: str) -> Result:
+    """Validate all inputs without starting Ray; count them; estimate disk and memory."""
+    return check_inputs(load_config(config, overrides))
+
+
+def extract(config: PathLike, *overrides: str) -> Result:
+    """Encode the video files of the corpus and the benchmarks."""
+    settings = load_config(config, overrides)
+    named = {"corpus": settings.corpus, **settings.benchmarks}
+    selections = [sources.select_all(name, source) for name, source in named.items() if source.video_folder]
+    if not selections:
+        raise UserError("Set corpus.video_folder to your videos.")
+    extracted = [extract_features(settings, selection) for selection in selections]
+    report_unreadable(settings, sorted({line for _, lines in extracted for line in lines}), settings.output)
+    return {
+        "videos": len({file.path for files, _ in extracted for file in files}),
+        "encoder": settings.encoder_name,
+        "features": extraction_place(settings, selections[0].source) / "features",
+    }
+
+
+def load_graph(config: PathLike, *overrides: str) -> ProceduralGraph:
+    """The graph; `.to_networkx()` gives it as a DiGraph."""
+    return open_graph(_pipeline(config, overrides).graph)
+
+
+def export_graph(config: PathLike, *overrides: str) -> Result:
+    """Build the graph and write it as GraphML. Without a corpus it holds the articles' edges only."""
+    pipeline = _pipeline(config, overrides)
+    graph = open_graph(pipeline.graph)
+    files = {
+        "graphml": pipeline.graph / "graph.graphml",
+        "largest_nodes": pipeline.graph / "largest_nodes.csv",
+    }
+    storage.write_bytes(files["graphml"], explanation.graphml(graph))
+    storage.write_bytes(files["largest_nodes"], explanation.largest_nodes(graph))
+    return {"statistics": graph.statistics()} | pipeline.graph_outputs() | files
+
+
+def label(config: PathLike, *overrides: str) -> Result:
+    """Build the graph and label every segment of the corpus."""
+    return _pipeline(config, overrides).label_outputs()
+
+
+def pretrain(config: PathLike, *overrides: str) -> Result:
+    """Train the adapter on the labels."""
+    return tracked(_pipeline(config, overrides), evaluate=False)
+
+
+def evaluate(config: PathLike, *overrides: str) -> Result:
+    """Compare raw and pretrained features on the benchmarks."""
+    pipeline = _pipeline(config, overrides)
+    pipeline.require_benchmarks()
+    return tracked(pipeline, evaluate=True)
+
+
+def run(config: PathLike, *overrides: str) -> Result:
+    """Label, pretrain and, if there are benchmarks, evaluate."""
+    pipeline = _pipeline(config, overrides)
+    return tracked(pipeline, evaluate=bool(pipeline.config.benchmarks))
+
+
+def sweep(config: PathLike, sweep: PathLike, *overrides: str) -> Result:
+    """Run the trials of a sweep file in Ray Tune."""
+    return SweepRunner(resolve_path(config), resolve_path(sweep), overrides).run()
+
+
+def explain(config: PathLike, video: str, segment: int, *overrides: str) -> Result:
+    """A corpus segment's labels in words, and a picture of its part of the graph."""
+    pipeline = _pipeline(config, overrides)
+    if video not in {file.id for file in pipeline.corpus.files}:
+        raise UserError(
+            f"{video!r} is not a corpus video; those held out for validation or test have no labels. "
+            f"Try {pipeline.corpus.files[0].id!r}, or `paprika predict` for any other video."
+        )
+    labels, graph = _labels_of(pipeline.labels, video), open_graph(pipeline.graph)
+    if not 0 <= segment < len(labels):
+        raise UserError(
+            f"Video {video!r} has {len(labels)} segments, numbered from 0; there is no {segment}."
+        )
+    picture = f"{pipeline.config.output}/explain/{fingerprint(pipeline.labels)}/{video}-{segment}.png"
+    storage.write_bytes(picture, explanation.subgraph_picture(graph, labels[segment]))
+    words = explanation.in_words(graph, labels[segment])
+    return {"video_id": video, "segment": segment, "explanation": words, "picture": picture}
+
+
+def predict(config: PathLike, videos: PathLike, *overrides: str) -> Result:
+    """The task, the timeline of steps and the likely next steps of unseen videos. Starts no Ray."""
+    from ray_paprika.pipeline.predict import predict_files
+
+    return predict_files(load_config(config, overrides), resolve_path(videos))
+
+
+def ui(where: PathLike | None = None, *overrides: str, port: int = 5000, browser: bool = True) -> None:
+    """Serve the MLflow dashboard of a config file or an output folder."""
+    if where and "=" in str(where):
+        where, overrides = None, (str(where), *overrides)
+    if where and str(where).endswith((".yaml", ".yml")):
+        settings = load_config(where, overrides)
+    else:
+        usual = load_config().output
+        settings = load_config(
+            None, {"output": where or (usual if os.path.exists(usual) else DEMO_OUTPUT)}, overrides
+        )
+    serve(tracking_uri(settings), settings.tracking.experiment, port, browser)
+
+
+def _pipeline(config: PathLike, overrides: tuple[str, ...]) -> Pipeline:
+    return Pipeline(load_config(config, overrides))
+
+
+def _labels_of(labels: Artifact, video: str) -> list[dict[str, Any]]:
+    for index in range(len(labels.manifest["rows"])):
+        wanted = pc.equal(storage.read_table(labels.shard(index), ["video_id"])["video_id"], video)
+        if pc.any(wanted).as_py():
+            return list(storage.read_table(labels.shard(index)).filter(wanted).to_pylist())
+    return []

@@ -1,0 +1,143 @@
+"""Annotated videos → pseudo labels, in a Ray Data actor pool; then how good they are."""
+
+import functools
+import math
+import statistics
+from typing import Any
+
+import pyarrow as pa
+
+from ray_paprika import console
+from ray_paprika.errors import UserError
+from ray_paprika.pipeline.sources import all_annotations
+from ray_paprika.planning.evidence import SourceVideo, describe
+from ray_paprika.planning.judge import LABEL_QUESTIONS, rate_labels
+from ray_paprika.planning.pictures import jpeg
+from ray_paprika.planning.plans import Plan, write_plans
+from ray_paprika.planning.prompts import Prompt
+from ray_paprika.planning.stages.scores import open_chat, score_plans
+from ray_paprika.planning.teacher import rewrite
+from ray_paprika.readers import subtitles
+from ray_paprika.readers.annotations import SPLITS, AnnotatedVideo
+from ray_paprika.readers.features import VIDEO_SUFFIXES, find_files
+from ray_paprika.runtime.parallel import run_pool
+from ray_paprika.settings.schema import Config
+from ray_paprika.store import storage
+from ray_paprika.store.artifacts import Artifact
+
+SHARD_VIDEOS = 16
+
+
+def pseudo_labels(config: Config) -> Artifact:
+    """Holds `<split>.jsonl` for each split, and `generic.jsonl`, the plans as they were annotated."""
+    settings = config.plan
+    if not settings.teacher or not config.benchmarks:
+        raise UserError("Pseudo labels need plan.teacher.model, and annotated videos under `benchmarks`.")
+    videos, left_out = source_videos(config)
+    chats = [chat and chat.identity for chat in (settings.teacher, settings.judge)]
+    inputs = [(v.generic, v.annotation.split, v.annotation.steps, v.cues) for v in videos]
+    stamps = [video.file and storage.describe(video.file) for video in videos]
+    artifact = Artifact.of(
+        config.output, "plan_labels", inputs, stamps, chats, settings.frames, settings.score
+    )
+    shards = [videos[start : start + SHARD_VIDEOS] for start in range(0, len(videos), SHARD_VIDEOS)]
+
+    def make() -> dict[str, Any]:
+        def pending() -> list[tuple[int, list[SourceVideo]]]:
+            return [(index, shards[index]) for index in artifact.missing_shards(len(shards))]
+
+        local = any(chat and not chat["endpoint"] for chat in chats)
+        worker = functools.partial(LabelWorker, config, artifact)
+        run_pool(config, "Writing pseudo labels", worker, pending, len(shards), gpu_helps=local)
+        rows = [row for i in range(len(shards)) for row in storage.read_table(artifact.shard(i)).to_pylist()]
+        return _collect(config, artifact, videos, rows) | {"without_frames_or_subtitles": left_out}
+
+    return artifact.build(make)
+
+
+def source_videos(config: Config) -> tuple[list[SourceVideo], int]:
+    """The annotated videos of which the teacher can see or hear something, and a count of the rest."""
+    annotated: dict[str, AnnotatedVideo] = {}
+    files: dict[str, str] = {}
+    for name, annotations in all_annotations(config).items():
+        annotated |= {video: entry for video, entry in annotations.videos.items() if entry.steps}
+        if folder := config.benchmarks[name].video_folder or config.corpus.video_folder:
+            files |= {file.id: file.path for file in find_files(folder, VIDEO_SUFFIXES)}
+    path = config.plan.subtitles or config.corpus.subtitles
+    if path and storage.is_folder(path):
+        found = subtitles.find_subtitles(path)
+        cues = {name: subtitles.read_cues(f"{path}/{found[name].name}") for name in annotated.keys() & found}
+    else:
+        cues = subtitles.read_all_cues(path) if path else {}
+    sees = config.plan.teacher and config.plan.teacher.pictures
+    videos = [
+        SourceVideo(name, entry, files.get(name), cues.get(name, []))
+        for name, entry in annotated.items()
+        if cues.get(name) or (sees and name in files)
+    ]
+    if not videos:
+        raise UserError(
+            "The teacher would see and hear nothing of any annotated video. Set the benchmark's "
+            "video_folder, or plan.subtitles to a folder of <video>.srt, .vtt, .csv or .json files. "
+            f"The videos are {', '.join(list(annotated)[:3])}, ..."
+        )
+    return videos, len(annotated) - len(videos)
+
+
+class LabelWorker:
+    def __init__(self, config: Config, artifact: Artifact, device: str) -> None:
+        assert config.plan.teacher
+        self.config, self.artifact, self.name = config, artifact, config.plan.teacher.model
+        self.teacher = open_chat(config, config.plan.teacher, device)
+        self.judge = config.plan.judge and open_chat(config, config.plan.judge, device)
+
+    def __call__(self, shard: tuple[int, list[SourceVideo]]) -> None:
+        index, videos = shard
+        shown = [(video.generic, describe(video, self.config.plan.frames)) for video in videos]
+        labels = rewrite(shown, self.teacher, self.name)
+        read = [
+            (self._pictured(plan, seen), seen) for plan, (_, seen) in zip(labels, shown, strict=True) if plan
+        ]
+        ratings = rate_labels(read, self.judge) if self.judge else [{}] * len(read)
+        rows = [plan.model_dump() | rating for (plan, _), rating in zip(read, ratings, strict=True)]
+        storage.write_table(self.artifact.shard(index), pa.Table.from_pylist(rows))
+
+    def _pictured(self, label: Plan, video: Prompt) -> Plan:
+        """The label with its starting picture, if the video has frames."""
+        if not video.pictures:
+            return label
+        name = f"pictures/{label.id}.jpg"
+        storage.write_bytes(self.artifact / name, jpeg(video.pictures[0]))
+        return label.model_copy(update={"image": name})
+
+
+def _collect(
+    config: Config, artifact: Artifact, videos: list[SourceVideo], rows: list[dict]
+) -> dict[str, Any]:
+    labels, source = [Plan(**row) for row in rows], {video.id: video for video in videos}
+    generic = [source[label.id].generic for label in labels]
+    write_plans(artifact / "generic.jsonl", generic)
+    for split in SPLITS:
+        write_plans(
+            artifact / f"{split}.jsonl", (p for p in labels if source[p.id].annotation.split == split)
+        )
+    if unparsed := len(videos) - len(labels):
+        console.warn(f"{unparsed:,} of the teacher's {len(videos):,} replies could not be read.")
+    result: dict[str, Any] = {"model_labelled": len(labels), "unparsed": unparsed}
+    if labels:
+        pairs = [
+            (Plan(id=plan.id, steps=plan.steps), label) for plan, label in zip(generic, labels, strict=True)
+        ]
+        result["against_generic"] = score_plans(config, pairs)[0]
+    if labels and config.plan.judge:
+        result["ratings"] = {name: _rating([row[name] for row in rows]) for name in LABEL_QUESTIONS}
+    return result
+
+
+def _rating(given: list[int | None]) -> dict[str, float | None]:
+    read = [rating for rating in given if rating is not None]
+    return {
+        "mean": statistics.fmean(read) if read else None,
+        "standard_error": statistics.stdev(read) / math.sqrt(len(read)) if len(read) > 1 else None,
+        "unparsed": len(given) - len(read),
+    }

@@ -1,0 +1,31 @@
+"""Which task each corpus video shows."""
+
+from collections.abc import Container
+
+from ray_paprika import limits
+from ray_paprika.errors import UserError
+from ray_paprika.readers import tables
+from ray_paprika.readers.features import video_id_of
+
+
+def read_video_tasks(path: str, names_path: str | None, videos: Container[str]) -> dict[str, str]:
+    """The task name of each of `videos` that has one."""
+    listed = tables.read_headerless(names_path, 2) if names_path else ()
+    # A column of ids with a blank in it is saved as floats.
+    names = {task.removesuffix(".0"): name for _, (task, name) in listed}
+    tasks: dict[str, str] = {}
+    for place, cells in tables.read_rows(path, {"video_id": ["video"], "task_id": ["task"]}):
+        video, task = video_id_of(cells["video_id"]), cells["task_id"]
+        if video not in videos or not task:
+            continue
+        if names_path:
+            name = names.get(task.removesuffix(".0"))
+            if name is None:
+                raise UserError(f"{place}: task {task!r} is not in {names_path}. Add it there.")
+            task = name
+        tasks.setdefault(video, task)  # HowTo100M lists some videos under several tasks
+    if not tasks:
+        raise UserError(f"{path} names none of the corpus's videos. Its ids must be the files' names.")
+    limits.refuse_above(limits.TASKS, len(set(tasks.values())), "tasks", path, "Merge rare tasks.")
+    spelling = tables.one_spelling(tasks.values())
+    return {video: spelling[task] for video, task in tasks.items()}
