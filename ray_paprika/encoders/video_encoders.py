@@ -41,7 +41,7 @@ def load_encoder(name: str, device: str = "cpu") -> VideoEncoder:
     if missing := [
         part for part in ("frames", "size", "encode_video", "encode_text") if not hasattr(encoder, part)
     ]:
-        raise UserError(f"The encoder {name} lacks {', '.join(missing)}. See docs/data.md.")
+        raise UserError(f"The encoder {name} lacks {', '.join(missing)}. See docs/videos.md.")
     return encoder
 
 
