@@ -8,6 +8,7 @@ _HOMES = dict.fromkeys(_COMMANDS.split(), "commands.core") | {
     "Adapter": "pretraining.adapter",
     "Predictor": "pipeline.predict",
     "UserError": "errors",
+    "read_articles": "readers.articles",
 }
 __all__ = sorted(_HOMES)
 

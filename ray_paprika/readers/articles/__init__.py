@@ -22,8 +22,27 @@ class Article(NamedTuple):
     steps: list[str]
 
 
+class Note(NamedTuple):
+    file: str  # its name within the folder or archive
+    reason: str
+
+
+class Survey(NamedTuple):
+    articles: list[Article]
+    not_read: list[Note]  # files that gave no article
+    unclear: list[Note]  # files whose steps are among the articles, but are a guess
+
+
 def read_articles(path: str, titles: str | None = None) -> list[Article]:
     """Articles that have steps, in the order in which steps are numbered."""
+    survey = survey_articles(path, titles)
+    if lines := [f"{note.file}: {note.reason}" for note in survey.not_read]:
+        console.warn(f"leaving out {len(lines):,} file(s):{listing(lines, 5)}")
+    return survey.articles
+
+
+def survey_articles(path: str, titles: str | None = None) -> Survey:
+    """The articles, and the files that were not read or are unclear. Prints nothing."""
     if storage.is_folder(path):
         names = [
             e.name for e in storage.list_files(path) if e.name.lower().endswith((*TEXT_SUFFIXES, ".json"))
@@ -37,15 +56,14 @@ def read_articles(path: str, titles: str | None = None) -> list[Article]:
         articles = [_one_article(path, storage.read_text(path))]
     else:
         articles = _from_table(path)
-    if empty := [article.title for article in articles if not article.steps]:
-        console.warn(f"leaving out {len(empty):,} article(s) with no listed steps:{listing(empty, 5)}")
+    not_read = [Note(article.title, "it lists no steps") for article in articles if not article.steps]
     articles = [article for article in articles if article.steps]
     if not articles:
         raise UserError(f"{path} holds no steps. Write each step as a numbered or bulleted line.")
     limits.refuse_above(limits.TASKS, len(articles), "articles", path, "Keep those that your videos show.")
     steps = sum(len(article.steps) for article in articles)
     limits.refuse_above(limits.STEPS, steps, "steps", path, "Keep the articles that your videos show.")
-    return articles
+    return Survey(articles, not_read, [])
 
 
 def _from_release(path: str, listed: list[Any], titles: str | None) -> list[Article]:
