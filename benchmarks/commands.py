@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.harness import REAL_DATA, WIDTH, corpus, median_seconds, paprika, report
 from ray_paprika.graph.knowledge import Knowledge
-from ray_paprika.pipeline.knowledge import build_knowledge
+from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.predict import Predictor
 from ray_paprika.pretraining.adapter import Adapter
 from ray_paprika.settings.load import load_config
@@ -55,6 +55,6 @@ def inference(folder: Path) -> None:
     config = load_config(corpus(folder, 100), [f"output={folder}/out"])
     hour = np.random.default_rng(0).standard_normal((SEGMENTS_PER_HOUR, WIDTH), np.float32)
     predictor = Predictor(config)
-    adapter = Adapter.fitted("context", Knowledge.load(build_knowledge(config).folder), [hour])
+    adapter = Adapter.fitted("context", Knowledge.load(KnowledgeStage(config).build().folder), [hour])
     report("Timeline of an hour of features", f"{median_seconds(lambda: predictor(hour), 5):.2f} s")
     report("Encoding an hour of features", f"{median_seconds(lambda: adapter.encode(hour), 5):.2f} s")

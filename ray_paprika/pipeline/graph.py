@@ -42,7 +42,7 @@ def build_graph(config: Config, knowledge: Artifact, matches: Artifact | None, v
         task_of_video = read_video_tasks(corpus.tasks, corpus.task_names, videos) if corpus.tasks else {}
         task_id = {name: index for index, name in enumerate(sorted(set(task_of_video.values())))}
         ids = {video: task_id[name] for video, name in task_of_video.items()}
-        sizes = knowledge.manifest["steps"], knowledge.manifest["nodes"], len(task_id)
+        sizes = knowledge.manifest.steps, knowledge.manifest.nodes, len(task_id)
         if matches:
             pairs = sum(matches.manifest["rows"]) * (matches.manifest["pairs_per_segment"] + labels.nodes)
             count = min(MOST_PARTS, math.ceil(pairs / PAIRS_PER_PART))

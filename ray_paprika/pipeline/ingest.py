@@ -25,7 +25,7 @@ def ingest(config: Config, selection: Selection, knowledge: Artifact) -> Artifac
     if selection.source.video_folder:
         files, undecodable = extract_features(config, selection)
         report_unreadable(config, undecodable, config.output, stop_only=True)
-    width, seconds = knowledge.manifest["width"], selection.source.segment_seconds
+    width, seconds = knowledge.manifest.width, selection.source.segment_seconds
     listed = [f"{file.path}:{file.stamp}" for file in files]
     artifact = Artifact.of(config.output, "features", listed, width, seconds, config.corpus.shard_segments)
 
@@ -47,9 +47,7 @@ def ingest(config: Config, selection: Selection, knowledge: Artifact) -> Artifac
     report_unreadable(config, undecodable + manifest["unreadable"], config.output)
     if not manifest["videos"]:
         raise UserError(f"No video of {selection.name} is readable. Mend the files listed above.")
-    require_one_encoder(
-        [*manifest["encoders"].items(), (knowledge.manifest["encoder"], "the step embeddings")]
-    )
+    require_one_encoder([*manifest["encoders"].items(), (knowledge.manifest.encoder, "the step embeddings")])
     return artifact
 
 

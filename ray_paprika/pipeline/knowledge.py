@@ -1,8 +1,10 @@
 """Articles → steps, their embeddings and their nodes. Needs no Ray."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from ray_paprika import console
 from ray_paprika.errors import UserError
@@ -13,7 +15,8 @@ from ray_paprika.readers.articles import Article, read_articles
 from ray_paprika.readers.features import require_one_encoder
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.stage import Stage
 
 EMBEDDING_BATCH = 256
 
@@ -30,24 +33,43 @@ def configured_articles(config: Config) -> list[Article]:
     return read_articles(settings.articles, settings.titles)
 
 
-def build_knowledge(config: Config) -> Artifact:
-    settings, graph = config.knowledge, config.graph
-    files = settings.articles, settings.titles, settings.embeddings, settings.dedup_embeddings
-    recipe = [*map(storage.content_hash, files), graph.merge_distance, graph.linkage, graph.max_node_steps]
-    # A single file of text takes its title from its name.
-    recipe += [config.encoder_name, settings.text_model, (settings.articles or "").rpartition("/")[2]]
-    artifact = Artifact.of(config.output, "knowledge", recipe)
-    return artifact.build(lambda: _build(config, artifact))
+class KnowledgeManifest(BaseModel):
+    steps: int
+    nodes: int
+    width: int
+    encoder: str | None
 
 
-def _build(config: Config, artifact: Artifact) -> dict[str, Any]:
-    knowledge, encoder = make_knowledge(config)
-    knowledge.save(artifact.folder)
-    steps, width = knowledge.embeddings.shape
-    console.say(
-        f"Articles: {len(knowledge.article_bounds) - 1:,}, with {steps:,} steps in {knowledge.nodes:,} nodes"
-    )
-    return {"steps": steps, "nodes": knowledge.nodes, "width": width, "encoder": encoder}
+@dataclass(frozen=True, eq=False)
+class KnowledgeStage(Stage[KnowledgeManifest]):
+    name = "knowledge"
+    version = 1
+
+    def settings(self) -> dict[str, Any]:
+        files, graph = self.config.knowledge, self.config.graph
+        return {
+            "knowledge.articles": storage.content_hash(files.articles),
+            "name of the articles' file": (files.articles or "").rpartition("/")[2],  # it may be a title
+            "knowledge.titles": storage.content_hash(files.titles),
+            "knowledge.embeddings": storage.content_hash(files.embeddings),
+            "knowledge.dedup_embeddings": storage.content_hash(files.dedup_embeddings),
+            "knowledge.text_model": files.text_model,
+            "encoder.name": self.config.encoder_name,
+            "graph.merge_distance": graph.merge_distance,
+            "graph.linkage": graph.linkage,
+            "graph.max_node_steps": graph.max_node_steps,
+        }
+
+    def work(self) -> KnowledgeManifest:
+        knowledge, encoder = make_knowledge(self.config)
+        knowledge.save(self.folder)
+        articles = len(knowledge.article_bounds) - 1
+        steps, width = knowledge.embeddings.shape
+        console.say(f"Articles: {articles:,}, with {steps:,} steps in {knowledge.nodes:,} nodes")
+        return KnowledgeManifest(steps=steps, nodes=knowledge.nodes, width=width, encoder=encoder)
+
+    def load(self) -> Knowledge:
+        return Knowledge.load(self.folder)
 
 
 def make_knowledge(config: Config) -> tuple[Knowledge, str | None]:
@@ -87,23 +109,40 @@ def local_device(config: Config) -> str:
 
 
 def _embed(config: Config, model: str, headlines: list[str], for_video: bool) -> np.ndarray:
-    """A stage of its own, so that trying another merge distance does not embed the steps again."""
-    artifact = Artifact.of(config.output, "step_embeddings", model, for_video, headlines)
+    stage = EmbeddingsStage(config, model, for_video, headlines).build()
+    return storage.read_arrays(stage / "vectors.safetensors")["steps"]
 
-    def make() -> dict[str, Any]:
+
+class EmbeddingsManifest(BaseModel):
+    model: str
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddingsStage(Stage[EmbeddingsManifest]):
+    """A stage of its own, so that trying another merge distance does not embed the steps again."""
+
+    name = "step_embeddings"
+    version = 1
+
+    model: str
+    for_video: bool
+    headlines: list[str]
+
+    def settings(self) -> dict[str, Any]:
+        return {"model": self.model, "for_video": self.for_video, "steps": fingerprint(self.headlines)}
+
+    def work(self) -> EmbeddingsManifest:
         from ray_paprika.encoders.text_encoder import TextEncoder
         from ray_paprika.encoders.video_encoders import load_encoder
 
-        device = local_device(config)
-        embed = load_encoder(model, device).encode_text if for_video else TextEncoder(model, device)
-        distinct, parts = sorted(set(headlines), key=lambda text: (len(text), text)), []
+        model, device = self.model, local_device(self.config)
+        embed = load_encoder(model, device).encode_text if self.for_video else TextEncoder(model, device)
+        distinct, parts = sorted(set(self.headlines), key=lambda text: (len(text), text)), []
         with console.progress(f"Embedding steps with {model}", len(distinct)) as update:
             for start in range(0, len(distinct), EMBEDDING_BATCH):
                 parts.append(np.asarray(embed(distinct[start : start + EMBEDDING_BATCH]), np.float32))
                 update(start + len(parts[-1]))
         row_of = {text: row for row, text in enumerate(distinct)}
-        vectors = np.concatenate(parts)[[row_of[text] for text in headlines]]
-        storage.write_arrays(artifact / "vectors.safetensors", {"steps": vectors})
-        return {"model": model}
-
-    return storage.read_arrays(artifact.build(make) / "vectors.safetensors")["steps"]
+        vectors = np.concatenate(parts)[[row_of[text] for text in self.headlines]]
+        storage.write_arrays(self / "vectors.safetensors", {"steps": vectors})
+        return EmbeddingsManifest(model=model)

@@ -13,7 +13,7 @@ from ray_paprika.pipeline.benchmark import Benchmark
 from ray_paprika.pipeline.evaluate import Fit, plan_fits, run_fits
 from ray_paprika.pipeline.graph import build_graph
 from ray_paprika.pipeline.ingest import ingest
-from ray_paprika.pipeline.knowledge import build_knowledge
+from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.label import label
 from ray_paprika.pipeline.match import match
 from ray_paprika.pipeline.pretrain import History, Pretraining, import_checkpoint
@@ -51,7 +51,7 @@ class Pipeline:
 
     @cached_property
     def knowledge(self) -> Artifact:
-        return build_knowledge(self.config)
+        return KnowledgeStage(self.config).build()
 
     @cached_property
     def features(self) -> Artifact:
@@ -97,7 +97,7 @@ class Pipeline:
     def model(self) -> Artifact:
         """Where the adapter is, or will be once `train` has run."""
         if checkpoint := self.config.pretrain.checkpoint:
-            return import_checkpoint(self.config, checkpoint, self.knowledge.manifest["width"])
+            return import_checkpoint(self.config, checkpoint, self.knowledge.manifest.width)
         return self.pretraining.artifact
 
     def train(self, on_history: Callable[[History], None] = lambda _: None) -> Artifact:

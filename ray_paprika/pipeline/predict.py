@@ -11,7 +11,7 @@ from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.pipeline.ingest import report_unreadable
-from ray_paprika.pipeline.knowledge import build_knowledge, local_device
+from ray_paprika.pipeline.knowledge import KnowledgeStage, local_device
 from ray_paprika.readers import features as feature_files
 from ray_paprika.readers.features import FEATURE_SUFFIXES, VIDEO_SUFFIXES, Video, VideoFile
 from ray_paprika.reports.timeline import Timeline, chapters, picture
@@ -43,7 +43,7 @@ class Predictor:
     """`Predictor.load("config.yaml")(features)` gives one video's timeline."""
 
     def __init__(self, config: Config) -> None:
-        self.config, self.artifact = config, build_knowledge(config)
+        self.config, self.artifact = config, KnowledgeStage(config).build()
         self.knowledge = Knowledge.load(self.artifact.folder)
         self.decoder = Decoder(self.knowledge, config.predict.unfinished)
 
@@ -59,7 +59,7 @@ class Predictor:
                 if len(files) > 1:
                     raise ValueError("it holds several videos; `ray_paprika.predict` takes a folder")
                 return self.timeline(self.read(files[0]))
-            features = feature_files.segment_features(np.asarray(video), self.artifact.manifest["width"])
+            features = feature_files.segment_features(np.asarray(video), self.artifact.manifest.width)
         except ValueError as error:
             source = video if isinstance(video, str | os.PathLike) else "these features"
             raise UserError(f"Cannot use {source}: {error}.") from None
@@ -73,13 +73,13 @@ class Predictor:
             from ray_paprika.encoders.video_encoders import encode_file
 
             video = encode_file(
-                self._encoder, manifest["encoder"], file, seconds, self.config.encoder.batch_size
+                self._encoder, manifest.encoder, file, seconds, self.config.encoder.batch_size
             )
-            feature_files.segment_features(video.features, manifest["width"])
+            feature_files.segment_features(video.features, manifest.width)
             return video
-        video = feature_files.read_video(file, manifest["width"], seconds)
+        video = feature_files.read_video(file, manifest.width, seconds)
         feature_files.require_one_encoder(
-            [(video.encoder, file.path), (manifest["encoder"], "the step embeddings")]
+            [(video.encoder, file.path), (manifest.encoder, "the step embeddings")]
         )
         return video
 
@@ -104,11 +104,11 @@ class Predictor:
     def _encoder(self) -> Any:
         from ray_paprika.encoders.video_encoders import load_encoder
 
-        if not self.artifact.manifest["encoder"]:
+        if not self.artifact.manifest.encoder:
             raise UserError(
                 "To predict from video files, set encoder.name to the encoder of your step embeddings."
             )
-        return load_encoder(self.artifact.manifest["encoder"], local_device(self.config))
+        return load_encoder(self.artifact.manifest.encoder, local_device(self.config))
 
 
 def find_inputs(path: str) -> list[VideoFile]:
