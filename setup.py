@@ -24,6 +24,7 @@ setup(
     package_data={"ray_paprika": ["py.typed", "simulation/demo_articles/*.md"]},
     install_requires=[
         "filelock",
+        "h5py",
         "markdown-it-py",
         "matplotlib",
         "mlflow>=3.19,<4",
@@ -32,6 +33,7 @@ setup(
         "psutil",
         "pyarrow",
         "pydantic>=2.7",
+        "python-calamine",
         "pyyaml",
         "ray[train,data,tune,default]>=2.61,<2.62",
         "rich",

@@ -54,7 +54,7 @@ def timelines(path: str, split: str, output: str) -> None:
     decoded, matched, tasks = [], [], []
     for file in sources.select_benchmark(config, name, annotations).files:
         if (truth := annotations.videos[file.id]).split == split:
-            video = read_video(file, embeddings.shape[1], config.corpus.segment_seconds)
+            video = read_video(file, embeddings.shape[1], config.corpus)
             timeline, best = predictor.timeline(video), (video.features @ embeddings.T).argmax(1)
             tasks.append(timeline.task == truth.task)
             for segment, middle, step in zip(timeline.segments, video.times.mean(1), best, strict=True):

@@ -5,6 +5,7 @@ from ray_paprika.errors import UserError
 STEPS = 1_000_000
 TASKS = 250_000
 SEGMENTS_PER_VIDEO = 20_000
+UNPACKED_BYTES, UNPACKED_RATIO = 128_000_000, 20  # a data file may unpack to the greater of these
 MATCHES_PER_SEGMENT = 5_000
 MEAN_MATCHES_PER_SEGMENT = 100
 

@@ -9,8 +9,10 @@ from ray_paprika.errors import UserError
 from ray_paprika.readers.annotations import read_annotations
 from ray_paprika.readers.arrays import read_step_vectors
 from ray_paprika.readers.corpus_tasks import read_video_tasks
-from ray_paprika.readers.features import FEATURE_SUFFIXES, find_files, read_video, segment_times
-from ray_paprika.settings.schema import Benchmark
+from ray_paprika.readers.features import find_files, read_video
+from ray_paprika.readers.naming import FEATURE_SUFFIXES
+from ray_paprika.readers.segments import segment_times
+from ray_paprika.settings.schema import Benchmark, VideoSource
 
 TABLE = """video,task,step,start,end,split
 007,Crêpes,Whisk,0.5,9.25,train
@@ -123,7 +125,7 @@ def test_feature_layouts_agree(tmp_path):
     np.save(tmp_path / "c/video.npy", np.stack([features - 1, features, features + 1], 1))
     np.save(tmp_path / "c/segment_time.npy", np.arange(9).reshape(3, 3) * 3.2)
     np.save(tmp_path / "c/text_mpnet.npy", features)
-    videos = [read_video(file, 4, 9.6) for file in find_files(str(tmp_path), FEATURE_SUFFIXES)]
+    videos = [read_video(file, 4, VideoSource()) for file in find_files(str(tmp_path), FEATURE_SUFFIXES)]
     assert sorted(video.id for video in videos) == ["a", "b", "c"]
     for video in videos:
         assert video.features.tolist() == features.tolist()

@@ -1,6 +1,5 @@
 """Subtitle files as downloaders, speech recognizers and editors write them."""
 
-
 import numpy as np
 import pytest
 from support import shared

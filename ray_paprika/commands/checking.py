@@ -55,7 +55,7 @@ def check(config: Config) -> dict[str, Any]:
         "unreadable_files": len(problems),
     }
     if config.corpus.features and readable:
-        sample = sample_rows(read_video(file, width, 1).features for file in readable)
+        sample = sample_rows(read_video(file, width, config.corpus).features for file in readable)
         counts["matches_per_segment"] = calibrate(
             sample, knowledge.embeddings, config.graph
         ).matches_per_segment
@@ -113,7 +113,7 @@ def _inspect(selection: sources.Selection, width: int, file: VideoFile) -> tuple
     try:
         if selection.source.video_folder:
             return count_segments(file.path, selection.source.segment_seconds), None, ""
-        video = read_video(file, width, selection.source.segment_seconds)
+        video = read_video(file, width, selection.source)
         return len(video.features), video.encoder, ""
     except ValueError as error:
         return 0, None, f"{file.path}: {error}"

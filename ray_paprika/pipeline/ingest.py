@@ -11,9 +11,9 @@ from ray_paprika.errors import UserError, listing
 from ray_paprika.pipeline.extract import extract_features
 from ray_paprika.pipeline.sources import Selection
 from ray_paprika.readers import shards
-from ray_paprika.readers.features import Video, VideoFile, read_video, require_one_encoder
+from ray_paprika.readers.features import Video, VideoFile, read_video, reading_settings, require_one_encoder
 from ray_paprika.runtime.parallel import run_tasks
-from ray_paprika.settings.schema import Config
+from ray_paprika.settings.schema import Config, VideoSource
 from ray_paprika.store import storage
 from ray_paprika.store.artifacts import Artifact
 
@@ -25,13 +25,14 @@ def ingest(config: Config, selection: Selection, knowledge: Artifact) -> Artifac
     if selection.source.video_folder:
         files, undecodable = extract_features(config, selection)
         report_unreadable(config, undecodable, config.output, stop_only=True)
-    width, seconds = knowledge.manifest.width, selection.source.segment_seconds
+    width, source = knowledge.manifest.width, selection.source
     listed = [f"{file.path}:{file.stamp}" for file in files]
-    artifact = Artifact.of(config.output, "features", listed, width, seconds, config.corpus.shard_segments)
+    reading = reading_settings(source)
+    artifact = Artifact.of(config.output, "features", listed, width, reading, config.corpus.shard_segments)
 
     def make() -> dict[str, Any]:
-        groups = _into_shards(files, width, config.corpus.shard_segments)
-        work = functools.partial(_ingest_shard, artifact, width, seconds)
+        groups = _into_shards(files, width, source, config.corpus.shard_segments)
+        work = functools.partial(_ingest_shard, artifact, width, source)
         pending = [(index, groups[index]) for index in artifact.missing_shards(len(groups))]
         run_tasks(config, f"Reading {selection.name} features", work, pending)
         notes = [storage.read_json(artifact / f"notes/{index}.json") for index in range(len(groups))]
@@ -70,12 +71,14 @@ def report_unreadable(
     console.warn(f"skipping {text}")
 
 
-def _into_shards(files: Sequence[VideoFile], width: int, segments: int) -> list[list[VideoFile]]:
+def _into_shards(
+    files: Sequence[VideoFile], width: int, source: VideoSource, segments: int
+) -> list[list[VideoFile]]:
     """Whole videos, about `segments` to a shard, going by the files' sizes."""
     bytes_per_segment = 4.0 * width
     for file in files[:20]:
         with contextlib.suppress(ValueError):
-            bytes_per_segment = file.size / len(read_video(file, width, 1).features)
+            bytes_per_segment = file.size / len(read_video(file, width, source).features)
             break
     groups: list[list[VideoFile]] = []
     room = 0.0
@@ -88,12 +91,14 @@ def _into_shards(files: Sequence[VideoFile], width: int, segments: int) -> list[
     return groups
 
 
-def _ingest_shard(artifact: Artifact, width: int, seconds: float, item: tuple[int, list[VideoFile]]) -> None:
+def _ingest_shard(
+    artifact: Artifact, width: int, source: VideoSource, item: tuple[int, list[VideoFile]]
+) -> None:
     index, files = item
 
     def read(file: VideoFile) -> Video | str:
         try:
-            return read_video(file, width, seconds)
+            return read_video(file, width, source)
         except ValueError as error:
             return f"{file.path}: {error}"
 

@@ -13,7 +13,9 @@ from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.pipeline.ingest import report_unreadable
 from ray_paprika.pipeline.knowledge import KnowledgeStage, local_device
 from ray_paprika.readers import features as feature_files
-from ray_paprika.readers.features import FEATURE_SUFFIXES, VIDEO_SUFFIXES, Video, VideoFile
+from ray_paprika.readers.features import Video, VideoFile
+from ray_paprika.readers.naming import FEATURE_SUFFIXES, VIDEO_SUFFIXES
+from ray_paprika.readers.segments import segment_times
 from ray_paprika.reports.timeline import Timeline, chapters, picture
 from ray_paprika.runtime.session import refuse_doomed_output
 from ray_paprika.settings.base import resolve_path
@@ -63,7 +65,7 @@ class Predictor:
         except ValueError as error:
             source = video if isinstance(video, str | os.PathLike) else "these features"
             raise UserError(f"Cannot use {source}: {error}.") from None
-        times = feature_files.segment_times(None, len(features), 1, self.config.corpus.segment_seconds)
+        times = segment_times(None, len(features), 1, self.config.corpus.segment_seconds)
         return self.timeline(Video("video", features, times))
 
     def read(self, file: VideoFile) -> Video:
@@ -77,7 +79,7 @@ class Predictor:
             )
             feature_files.segment_features(video.features, manifest.width)
             return video
-        video = feature_files.read_video(file, manifest.width, seconds)
+        video = feature_files.read_video(file, manifest.width, self.config.corpus)
         feature_files.require_one_encoder(
             [(video.encoder, file.path), (manifest.encoder, "the step embeddings")]
         )
@@ -119,7 +121,12 @@ def predict_files(config: Config, path: str) -> dict[str, Any]:
     refuse_doomed_output(config)
     files, predictor = find_inputs(path), Predictor(config)
     place = Artifact.of(
-        config.output, "predict", predictor.artifact, files, config.predict, config.corpus.segment_seconds
+        config.output,
+        "predict",
+        predictor.artifact,
+        files,
+        config.predict,
+        feature_files.reading_settings(config.corpus),
     )
     timelines, unreadable = [], []
     with console.progress("Predicting", len(files)) as update:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ray_paprika.errors import UserError, listing
 from ray_paprika.readers.annotations import Annotations, read_annotations
-from ray_paprika.readers.features import FEATURE_SUFFIXES, VIDEO_SUFFIXES, VideoFile, find_files, video_id_of
+from ray_paprika.readers.features import VideoFile, find_files, reading_settings
+from ray_paprika.readers.naming import FEATURE_SUFFIXES, VIDEO_SUFFIXES, video_id_of
 from ray_paprika.settings.schema import Config, VideoSource
 
 
@@ -44,8 +45,9 @@ def select_corpus(config: Config, annotations: Iterable[Annotations]) -> Selecti
 def select_benchmark(config: Config, name: str, annotations: Annotations) -> Selection:
     benchmark = config.benchmarks[name]
     source = benchmark if benchmark.features or benchmark.video_folder else config.corpus
-    if source is benchmark and "segment_seconds" not in benchmark.model_fields_set:
-        source = benchmark.model_copy(update={"segment_seconds": config.corpus.segment_seconds})
+    if source is benchmark:
+        own = benchmark.model_dump(include=benchmark.model_fields_set & reading_settings(benchmark).keys())
+        source = benchmark.model_copy(update=reading_settings(config.corpus) | own)
     files = [file for file in _files(source, f"benchmarks.{name}") if file.id in annotations.videos]
     if not files:
         raise UserError(

@@ -14,8 +14,10 @@ from ray_paprika.graph.ranking import NONE, entries
 from ray_paprika.pipeline.knowledge import sentence_embeddings
 from ray_paprika.pipeline.match import matcher_for
 from ray_paprika.readers import shards, subtitles
-from ray_paprika.readers.arrays import load_arrays, main_array, unit_rows
-from ray_paprika.readers.features import RELEASE_FEATURES, VideoFile, segment_features
+from ray_paprika.readers.array_files import load_arrays
+from ray_paprika.readers.arrays import main_array, unit_rows
+from ray_paprika.readers.features import VideoFile, segment_features
+from ray_paprika.readers.naming import RELEASE_FEATURES
 from ray_paprika.runtime.parallel import run_pool
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage

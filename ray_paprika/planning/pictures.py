@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ray_paprika.errors import UserError
-from ray_paprika.readers.features import VIDEO_SUFFIXES
+from ray_paprika.readers.naming import VIDEO_SUFFIXES
 from ray_paprika.readers.video import Clip, read_clips
 from ray_paprika.store import storage
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ray_paprika.errors import UserError
 from ray_paprika.readers import tables
-from ray_paprika.readers.features import shuffle_key, video_id_of
+from ray_paprika.readers.features import shuffle_key
+from ray_paprika.readers.naming import video_id_of
 from ray_paprika.settings.schema import Benchmark
 from ray_paprika.store import storage
 

@@ -1,62 +1,27 @@
-"""Arrays from .npy, .npz and pickle files, without running anything that a file holds."""
-
-import io
-import pickle
-import tokenize
-import zipfile
-import zlib
-from typing import Any
+"""Picking the wanted array out of a file's arrays."""
 
 import numpy as np
 
 from ray_paprika.errors import UserError
-from ray_paprika.store import storage
+from ray_paprika.readers.array_files import load_arrays
 
-# What NumPy, zipfile and pickle raise on damaged bytes.
-DAMAGED = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, tokenize.TokenError)
-ARRAY_BUILDERS = {
-    ("numpy", "ndarray"),
-    ("numpy", "dtype"),
-    ("numpy._core.multiarray", "_reconstruct"),
-    ("numpy._core.numeric", "_frombuffer"),
-    ("_codecs", "encode"),
-}
-
-
-class _ArrayUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        module = module.replace("numpy.core.", "numpy._core.")
-        if (module, name) not in ARRAY_BUILDERS:
-            raise pickle.UnpicklingError(f"it holds {module}.{name}, and only arrays are admitted")
-        return super().find_class(module, name)
-
-
-def load_arrays(path: str) -> dict[str, np.ndarray]:
-    """The arrays of a file by name; a lone array has the name ''. Raises ValueError on a damaged file."""
-    data = storage.read_bytes(path)
-    if not data:
-        raise ValueError("the file is empty")
-    try:
-        if path.lower().endswith((".pickle", ".pkl")):
-            return {"": np.asarray(_ArrayUnpickler(io.BytesIO(data), encoding="latin1").load())}
-        if not data.startswith((b"\x93NUMPY", b"PK")):
-            raise ValueError("it was not written by numpy.save")
-        loaded = np.load(io.BytesIO(data), allow_pickle=False)
-        return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except DAMAGED as error:
-        raise ValueError(f"truncated or not an array file ({error})") from None
+TIME_ARRAYS = {"times": 1.0, "timestamps": 1.0, "timestamps_ms": 0.001}  # name → seconds per unit
 
 
 def main_array(arrays: dict[str, np.ndarray], name: str) -> np.ndarray:
     """The array called `name`, or the only one of numbers."""
     numeric = [key for key, array in arrays.items() if array.dtype.kind in "fiu" and array.ndim]
-    if name not in numeric and len(numeric) != 1:
-        raise ValueError(f"expected one array of numbers, or one named {name!r}; found {numeric or 'none'}")
-    return arrays[name if name in numeric else numeric[0]]
+    if name in numeric:
+        return arrays[name]
+    others = [key for key in numeric if key not in TIME_ARRAYS]
+    if len(others) != 1:
+        found = f"{len(others):,}, such as {', '.join(others[:3])}" if others else "none"
+        raise ValueError(f"expected one array of numbers, or one named {name!r}; found {found}")
+    return arrays[others[0]]
 
 
 def recorded_encoder(arrays: dict[str, np.ndarray]) -> str | None:
-    return str(arrays["encoder"]) if "encoder" in arrays else None
+    return str(arrays["encoder"].astype(str)) if "encoder" in arrays else None
 
 
 def read_step_vectors(path: str, steps: int) -> tuple[np.ndarray, str | None]:

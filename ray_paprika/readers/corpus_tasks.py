@@ -5,7 +5,7 @@ from collections.abc import Container
 from ray_paprika import limits
 from ray_paprika.errors import UserError
 from ray_paprika.readers import tables
-from ray_paprika.readers.features import video_id_of
+from ray_paprika.readers.naming import video_id_of
 
 
 def read_video_tasks(path: str, names_path: str | None, videos: Container[str]) -> dict[str, str]:

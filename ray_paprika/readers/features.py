@@ -2,21 +2,21 @@
 
 import hashlib
 import io
+import os
 import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ray_paprika import limits
 from ray_paprika.errors import UserError, listing
-from ray_paprika.readers.arrays import load_arrays, main_array, recorded_encoder
+from ray_paprika.readers import naming, segments
+from ray_paprika.readers.array_files import Arrays, as_array, load_arrays
+from ray_paprika.readers.arrays import TIME_ARRAYS, main_array, recorded_encoder
+from ray_paprika.settings.base import resolve_path
+from ray_paprika.settings.schema import VideoSource
 from ray_paprika.store import storage
-
-FEATURE_SUFFIXES = (".npy", ".npz")
-VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".mpg", ".mpeg", ".wmv", ".mts", ".3gp")
-RELEASE_FEATURES, RELEASE_TIMES = "video.npy", "segment_time.npy"
 
 
 class VideoFile(NamedTuple):
@@ -46,31 +46,15 @@ def find_files(path: str, suffixes: tuple[str, ...]) -> list[VideoFile]:
     """The videos in a folder, or the one video at `path`, in a fixed random order."""
     folder, entries = _entries(path)
     by_name = {entry.name: entry for entry in entries}
-    release_folders = {
-        name.rpartition("/")[0] for name in by_name if f"/{name}".endswith(f"/{RELEASE_FEATURES}")
-    }
     found: dict[str, VideoFile] = {}
-    for entry in entries:
-        parent, _, name = entry.name.rpartition("/")
-        times = None
-        if not name.lower().endswith(suffixes):
-            continue
-        if name == RELEASE_FEATURES:
-            video_id = posixpath.basename(parent or folder)
-            times = by_name.get(posixpath.join(parent, RELEASE_TIMES))
-        elif parent in release_folders or name in (RELEASE_TIMES, "text_mpnet.npy", "text.npy"):
-            continue
-        else:
-            video_id = video_id_of(name.rpartition(".")[0])
-        file_path = f"{folder}/{entry.name}"
-        if video_id in found:
-            raise UserError(
-                f"{found[video_id].path} and {file_path} are both video {video_id!r}. Rename one."
-            )
-        stamp = f"{entry.size}/{entry.modified_ns}" + (f"/{times.size}/{times.modified_ns}" if times else "")
-        found[video_id] = VideoFile(
-            video_id, file_path, entry.size, stamp, times and f"{folder}/{times.name}"
-        )
+    for video in naming.name_videos(by_name, suffixes, posixpath.basename(folder)):
+        file_path = f"{folder}/{video.main}"
+        if video.id in found:
+            raise UserError(f"{found[video.id].path} and {file_path} are both video {video.id!r}. Keep one.")
+        parts = [by_name[name] for name in (video.main, video.times) if name]
+        stamp = "/".join(f"{part.size}/{part.modified_ns}" for part in parts)
+        times_path = video.times and f"{folder}/{video.times}"
+        found[video.id] = VideoFile(video.id, file_path, parts[0].size, stamp, times_path)
     if not found:
         raise UserError(
             f"{path} holds no {', '.join(suffixes[:4])} files. "
@@ -83,74 +67,75 @@ def _entries(path: str) -> tuple[str, list[storage.Entry]]:
     if storage.is_folder(path):
         return path, storage.list_files(path)
     folder, _, name = path.rpartition("/")
-    names = [name, RELEASE_TIMES] if name == RELEASE_FEATURES else [name]
+    names = [name, *naming.possible_sidecars(name)]
     entries = [entry for name in names if (entry := storage.describe(f"{folder}/{name}"))]
     if not entries:
         raise UserError(f"{path} does not exist. Check the path.")
     return folder, entries
 
 
-def video_id_of(name: str) -> str:
-    """A video's id, also where it is written as a file name."""
-    return name.rpartition(".")[0] if name.lower().endswith(VIDEO_SUFFIXES) else name
+def reading_settings(source: VideoSource) -> dict[str, Any]:
+    """All the settings that `read_video` depends on."""
+    return {"segment_seconds": source.segment_seconds, "row_seconds": source.row_seconds}
 
 
-def read_video(file: VideoFile, width: int, segment_seconds: float) -> Video:
+def read_video(file: VideoFile, width: int, source: VideoSource) -> Video:
     """Raises ValueError, saying why, where the features are unreadable."""
     arrays = load_arrays(file.path)
-    clips = main_array(arrays, "features")
-    features = segment_features(clips, width)
-    times = arrays.get("times")
+    array = main_array(arrays, "features")
+    times_name = posixpath.basename(file.times_path or "times")
     try:
-        if file.times_path:
-            times = main_array(load_arrays(file.times_path), "times")
-        clips_per_segment = clips.shape[1] if clips.ndim == 3 else 1
-        times = segment_times(times, len(features), clips_per_segment, segment_seconds)
+        given_times = _given_times(file, arrays)
     except ValueError as error:
-        raise ValueError(f"{RELEASE_TIMES if file.times_path else 'times'}: {error}") from None
+        raise ValueError(f"{times_name}: {error}") from None
+    clips = segments.arrange(array, width, None if given_times is None else len(given_times))
+    if not source.row_seconds:
+        segments.refuse_too_many(len(clips))
+    features = segments.mean_of_clips(clips)
+    row_seconds = source.row_seconds or source.segment_seconds
+    try:
+        times = segments.segment_times(given_times, len(clips), clips.shape[1], row_seconds)
+    except ValueError as error:
+        raise ValueError(f"{times_name}: {error}") from None
+    if source.row_seconds:
+        features, times = segments.pool(features, times, source.segment_seconds)
+        segments.refuse_too_many(len(features))
     return Video(file.id, features, times, recorded_encoder(arrays))
 
 
-def segment_features(clips: np.ndarray, width: int) -> np.ndarray:
-    """(segments, width) float32, from that or from (segments, clips, width)."""
-    if clips.ndim not in (2, 3) or not clips.size:
-        raise ValueError(f"shape {clips.shape}, not (segments, width) or (segments, clips, width)")
-    if clips.shape[-1] != width:
-        raise ValueError(
-            f"width {clips.shape[-1]}, but {width} is expected: "
-            "features, step embeddings and adapter must share one encoder"
-        )
-    if len(clips) > limits.SEGMENTS_PER_VIDEO:
-        raise ValueError(f"{len(clips):,} segments; the limit is {limits.SEGMENTS_PER_VIDEO:,}, so split it")
-    with np.errstate(over="ignore", invalid="ignore"):
-        features = clips.astype(np.float32, copy=False)
-        if features.ndim == 3:
-            features = np.einsum("scd->sd", features) / np.float32(clips.shape[1])
-    if not np.isfinite(features).all():
-        raise ValueError("NaN or infinite values")
-    return features
+def _given_times(file: VideoFile, arrays: Arrays) -> np.ndarray | None:
+    """The times in seconds that a sidecar or the file itself gives to its rows."""
+    if file.times_path:
+        unit = 0.001 if file.times_path.endswith(naming.TIMESTAMPS) else 1.0
+        return main_array(load_arrays(file.times_path), "times") * unit
+    for name, unit in TIME_ARRAYS.items():
+        if name in arrays:
+            return np.atleast_1d(arrays[name]).astype(np.float64) * unit
+    return None
 
 
-def segment_times(given: np.ndarray | None, segments: int, clips: int, seconds: float) -> np.ndarray:
-    """(start, end) per segment, from pairs, from clip starts, from segment starts or from nothing."""
-    if given is None:
-        edges = np.arange(segments + 1) * seconds
-        return np.stack([edges[:-1], edges[1:]], 1).round(6)
-    if given.ndim == 0 or len(given) != segments:
-        raise ValueError(f"shape {given.shape} for {segments} segments")
-    flat = given.reshape(segments, -1).astype(np.float64)
-    start, last, columns = flat[:, 0], flat[:, -1], flat.shape[1]
-    # Two columns beside two clips are their starts, unless each second time reaches the next segment.
-    two_clip_starts = clips == 2 and not (last[:-1] >= start[1:] - 1e-3).any()
-    if columns == 1:
-        end = np.append(start[1:], start[-1] + (start[-1] - start[-2] if segments > 1 else seconds))
-    elif given.ndim == 3 or (columns == 2 and not two_clip_starts):
-        end = last
-    else:
-        end = last + (last - start) / (columns - 1)
-    if not ((end > start).all() and (start[1:] >= start[:-1]).all() and np.isfinite(end - start).all()):
-        raise ValueError("times must rise, and each segment must end after it starts")
-    return np.stack([start, end], 1).round(6)
+def features_of(source: Any, width: int, settings: VideoSource | None = None) -> np.ndarray:
+    """One video's (segments, width) float32, from a feature file's path, an array or a tensor."""
+    is_path = isinstance(source, str | os.PathLike)
+    try:
+        if not is_path:
+            return segment_features(source, width)
+        files = find_files(resolve_path(source), naming.FEATURE_SUFFIXES)
+        if len(files) > 1:
+            raise ValueError(f"it holds {len(files):,} videos; give one at a time")
+        return read_video(files[0], width, settings or VideoSource()).features
+    except ValueError as error:
+        raise UserError(f"Cannot use {source if is_path else 'these features'}: {error}.") from None
+
+
+def segment_features(array: Any, width: int) -> np.ndarray:
+    """(segments, width) float32 from an array in memory, which unlike a file may well be a batch."""
+    array = as_array(array)
+    clips = segments.arrange(array, width)
+    if clips.shape[1] > segments.FEW_CLIPS:
+        raise ValueError(segments.maybe_batch(array.shape))
+    segments.refuse_too_many(len(clips))
+    return segments.mean_of_clips(clips)
 
 
 def write_video(path: str, video: Video) -> None:

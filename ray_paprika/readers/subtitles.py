@@ -11,7 +11,7 @@ import webvtt
 
 from ray_paprika.errors import UserError
 from ray_paprika.readers import tables
-from ray_paprika.readers.features import video_id_of
+from ray_paprika.readers.naming import video_id_of
 from ray_paprika.store import storage
 
 SUFFIXES = (".csv", ".tsv", ".json", ".srt", ".vtt")

@@ -45,6 +45,7 @@ class VideoSource(Section):
     features: InputPath | None = None
     video_folder: InputPath | None = None
     segment_seconds: float = Field(default=9.6, ge=0.1)
+    row_seconds: PositiveFloat | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -19,7 +19,8 @@ from ray_paprika.planning.stages.scores import open_chat, score_plans
 from ray_paprika.planning.teacher import rewrite
 from ray_paprika.readers import subtitles
 from ray_paprika.readers.annotations import SPLITS, AnnotatedVideo
-from ray_paprika.readers.features import VIDEO_SUFFIXES, find_files
+from ray_paprika.readers.features import find_files
+from ray_paprika.readers.naming import VIDEO_SUFFIXES
 from ray_paprika.runtime.parallel import run_pool
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
