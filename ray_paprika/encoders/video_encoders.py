@@ -76,8 +76,9 @@ class TransformersEncoder:
 
     @torch.inference_mode()
     def encode_text(self, texts: Sequence[str]) -> np.ndarray:
+        # These models all learned from lower-case text, but SigLIP 2's tokenizer keeps capitals.
         tokens = self.tokenizer(
-            list(texts),
+            [text.lower() for text in texts],
             padding="max_length" if self.family == "siglip" else True,  # SigLIP reads the last position
             truncation=True,
             max_length=self.model.config.text_config.max_position_embeddings,

@@ -1,0 +1,241 @@
+"""Video files as cameras, editors and downloaders leave them. Each must read as a player shows it."""
+
+import io
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from support import shared
+
+from ray_paprika.readers.video import count_segments, read_clips
+from ray_paprika.store import storage
+
+RATE = 10
+RGB = [0, 0, 1, 1, 2, 2]  # red, green and blue, for two seconds each
+
+
+def add_track(container, codec="libx264", size=32, pixels="yuv420p", **options):
+    track = container.add_stream(codec, rate=RATE, options={"g": "20", "sc_threshold": "0"} | options)
+    track.width = track.height = size
+    track.pix_fmt = pixels
+    return track
+
+
+def pictures(track, colours, start=0):
+    """Packets that show each colour for a second; None leaves the picture standing."""
+    packets = []
+    for number, colour in enumerate(colour for colour in colours for _ in range(RATE)):
+        if colour is not None:
+            picture = np.zeros((track.height, track.width, 3), np.uint8)
+            picture[..., colour] = 255
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            frame.pts, frame.time_base = round(start * RATE) + number, Fraction(1, RATE)
+            packets += track.encode(frame)
+    return packets + track.encode()
+
+
+def silence(track, seconds, start=0):
+    frame = av.AudioFrame.from_ndarray(np.zeros((1, seconds * 32000), np.float32), "fltp", "mono")
+    frame.sample_rate, frame.pts, frame.time_base = 32000, start * 32000, Fraction(1, 32000)
+    return track.encode(frame) + track.encode()
+
+
+def record(path, colours, start=0, late=0, sound=0, muxer=None, **options):
+    with av.open(str(path), "w", options=muxer) as container:
+        track = add_track(container, **options)
+        sound_track = sound and container.add_stream("mp2" if path.suffix == ".mpg" else "aac", 32000)
+        packets = pictures(track, colours, start + late)
+        if sound:
+            packets += silence(sound_track, sound, start)
+        container.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    return path
+
+
+def join(path, *parts):
+    path.write_bytes(b"".join(part.read_bytes() for part in parts))
+    return path
+
+
+def seen(path, seconds=1):
+    """The colour in the middle of each segment."""
+    clips = list(read_clips(str(path), seconds, frames=1, size=8))
+    assert count_segments(str(path), seconds) == len(clips)
+    return [int(clip.frames.mean((0, 1, 2)).argmax()) for clip in clips]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        ("mp4", {}),
+        ("mp4", {"muxer": {"movflags": "frag_keyframe+empty_moov+delay_moov"}}),
+        ("mov", {"pixels": "yuv420p10le", "colorspace": "bt2020nc", "color_trc": "arib-std-b67"}),
+        ("mkv", {"start": 500}),
+        ("webm", {"codec": "libvpx", "muxer": {"live": "1"}}),
+        ("avi", {}),
+        ("avi", {"codec": "mpeg4", "bf": "2"}),
+        ("wmv", {"codec": "wmv2"}),
+        ("flv", {}),
+        ("mpg", {"codec": "mpeg2video", "bf": "2"}),
+        ("mpg", {}),
+        ("mpg", {"codec": "mpeg2video", "sound": 6}),
+        ("mts", {}),
+        ("mts", {"codec": "libx265", "x265-params": "log-level=none"}),
+        ("m2ts", {"start": 3600}),
+        ("ts", {"start": 2**33 // 90000 - 3}),  # the timestamps wrap around on the way
+    ],
+    ids=str,
+)
+def test_every_container_plays_from_its_start(tmp_path, suffix, options):
+    path = record(tmp_path / f"a.{suffix}", RGB, **options)
+    assert seen(path, 2) == [0, 1, 2]
+    [whole] = read_clips(str(path), 10, frames=6, size=8)
+    assert whole.frames.mean((1, 2)).argmax(1).tolist() == RGB
+    assert whole.end == pytest.approx(6, abs=0.11)
+
+
+@pytest.mark.parametrize("sound", [0, 2])
+@pytest.mark.parametrize("starts", [(0, 0, 0), (900, 100, 5000), (1, 3, 5), (50, 51, 0)], ids=str)
+@pytest.mark.parametrize(("suffix", "codec"), [("mts", "libx264"), ("mpg", "mpeg2video")])
+def test_joined_recordings_follow_each_other(tmp_path, suffix, codec, starts, sound):
+    parts = [
+        record(tmp_path / f"{colour}.{suffix}", [colour] * 2, start, sound=sound, codec=codec, size=size)
+        for colour, (start, size) in enumerate(zip(starts, (32, 64, 32), strict=True))
+    ]
+    assert seen(join(tmp_path / f"joined.{suffix}", *parts), 2) == [0, 1, 2]
+
+
+def test_the_sound_keeps_the_clock_going_in_a_transport_stream(tmp_path):
+    still = record(tmp_path / "still.mts", [0, *[None] * 14, 1, 1, 1], sound=18)
+    assert seen(still, 3) == [0, 0, 0, 0, 0, 1]
+    first = record(tmp_path / "first.mts", [0] * 3, sound=9)
+    second = record(tmp_path / "second.mts", [1] * 6, sound=6)
+    assert seen(join(tmp_path / "joined.mts", first, second), 5) == [0, 0, 1]
+
+
+def test_a_recording_on_another_track_is_not_silently_left_out(tmp_path):
+    first = record(tmp_path / "first.mts", RGB)
+    second = record(tmp_path / "second.mts", RGB, muxer={"mpegts_start_pid": "700"})
+    with pytest.raises(ValueError, match="separate files"):
+        seen(join(tmp_path / "joined.mts", first, second))
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "mts"])
+def test_a_picture_that_starts_after_the_sound_keeps_its_times(tmp_path, suffix):
+    late = record(tmp_path / f"a.{suffix}", [0, 1, 1, 1, 1, 2, 2, 2, 2], late=3, sound=12)
+    assert seen(late, 4) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mov"])
+def test_an_edit_list_hides_what_lies_before_a_cut(tmp_path, suffix):
+    cut = record(tmp_path / f"cut.{suffix}", [2, 2, 2, *RGB], start=-3, g="50")
+    assert seen(cut) == RGB
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_a_transport_stream_cut_between_keyframes_keeps_its_times(tmp_path, codec):
+    with av.open(str(tmp_path / "cut.mts"), "w") as container:
+        track = add_track(container, codec, bf="0")
+        container.mux(pictures(track, [0, 0, 0, 1, 1, 2, 2])[RATE:])
+    assert seen(tmp_path / "cut.mts") == RGB
+
+
+def test_a_brief_fault_is_skipped_and_a_long_one_refused(tmp_path):
+    whole = record(tmp_path / "whole.mp4", RGB, g="5")
+    with av.open(str(whole)) as container:
+        places = [packet.pos for packet in container.demux() if packet.size]
+
+    def damaged(packets):
+        data = bytearray(whole.read_bytes())
+        for place in packets:
+            data[place : place + 4] = b"\xff" * 4
+        (tmp_path / "damaged.mp4").write_bytes(data)
+        return tmp_path / "damaged.mp4"
+
+    assert seen(damaged(places[23:24])) == RGB
+    with pytest.raises(ValueError, match="corrupt"):
+        seen(damaged(places[20:]))
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+@pytest.mark.parametrize(
+    ("other_size", "other_seconds", "marked"),
+    [(64, 1, "other"), (64, 1, None), (16, 6, None), (64, 6, "main")],
+    ids=["short and marked", "short", "small", "not marked"],
+)
+def test_the_main_track_is_played(tmp_path, suffix, other_size, other_seconds, marked):
+    with av.open(str(tmp_path / f"a.{suffix}"), "w") as container:
+        tracks = {"other": add_track(container, size=other_size), "main": add_track(container)}
+        if marked:
+            tracks[marked].disposition = av.stream.Disposition.default
+        container.mux(pictures(tracks["other"], [2] * other_seconds) + pictures(tracks["main"], RGB))
+    assert seen(tmp_path / f"a.{suffix}") == RGB
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_all_eight_display_matrices(tmp_path, degrees, mirrored):
+    upright = np.zeros((48, 32, 3), np.uint8)
+    upright[:24, :16, 0] = upright[:24, 16:, 1] = upright[24:, :16, 2] = 255
+    # A player turns the stored picture anticlockwise, then mirrors it.
+    stored = np.rot90(upright[:, ::-1] if mirrored else upright, -degrees // 90)
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        track = add_track(container)
+        track.height, track.width = stored.shape[:2]
+        track.set_display_rotation(degrees, hflip=mirrored)
+        container.mux(track.encode(av.VideoFrame.from_ndarray(stored.copy(), "rgb24")) + track.encode())
+    [clip] = read_clips(str(tmp_path / "a.mp4"), 1, frames=1, size=32)
+    assert np.abs(clip.frames[0].astype(int) - upright[8:40]).mean() < 12
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mkv", "mp4"])
+def test_tags_need_not_be_utf8(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    with av.open(str(path), "w") as container:
+        track = add_track(container, bf="0")
+        container.metadata["title"] = track.metadata["title"] = "Cr?pes"
+        container.mux(pictures(track, RGB))
+    path.write_bytes(path.read_bytes().replace(b"Cr?pes", "Crêpes".encode("latin-1")))
+    assert seen(path) == RGB
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "mts"])
+def test_a_file_is_read_once_in_large_pieces(tmp_path, monkeypatch, suffix):
+    reads = []
+
+    class Counted(io.BytesIO):
+        def size(self):
+            return len(self.getvalue())
+
+        def read(self, count):
+            data = super().read(count)
+            reads.append(len(data))
+            return data
+
+    path = tmp_path / f"a.{suffix}"
+    noise = np.random.default_rng(0).integers(0, 255, (256, 256, 3), np.uint8)
+    with av.open(str(path), "w") as container:
+        track = add_track(container, size=256, g="1", qp="0", preset="ultrafast", bf="0")
+        [packet] = track.encode(av.VideoFrame.from_ndarray(noise, "rgb24")) + track.encode()
+        for number in range(100):
+            copy = av.Packet(bytes(packet))
+            copy.stream, copy.time_base, copy.is_keyframe = track, Fraction(1, RATE), True
+            copy.pts = copy.dts = number
+            container.mux(copy)
+    monkeypatch.setattr("ray_paprika.readers.playback.READ_BYTES", 1 << 20)
+    monkeypatch.setattr(storage, "open_file", lambda _: Counted(path.read_bytes()))
+    assert len(list(read_clips(str(path), 2, frames=1, size=8))) == 5
+    assert np.count_nonzero(reads) < 20
+    assert sum(reads) < 1.3 * path.stat().st_size
+
+
+@pytest.mark.parametrize(
+    "name", ["b-frames.mts", "joined.mts", "late-picture.mp4", "still-first.mkv", "latin1-tag.avi"]
+)
+def test_files_that_were_once_misread(name):
+    assert seen(shared("../cases/videos") / name, 2) == [0] * 5 + [1] * 5 + [2] * 5
+
+
+def test_a_mirrored_file_is_not_upside_down():
+    [clip] = read_clips(str(shared("../cases/videos/mirrored.mp4")), 10, frames=1, size=16)
+    assert clip.frames[0, 0].mean(0).argmax() == 0
