@@ -1,6 +1,6 @@
-"""How well encoders name the steps of a real video: `python -m benchmarks.encoders VIDEO TABLE YOUCOOK2 OUTPUT`.
+"""How well encoders name a real video's steps: `python -m benchmarks.encoders VIDEO TABLE YOUCOOK2 OUTPUT`.
 
-TABLE holds the video's steps. YOUCOOK2's other videos lend wrong steps. Vectors are kept in OUTPUT and reused.
+TABLE holds the video's steps, and YOUCOOK2 lends wrong ones. Vectors are kept in OUTPUT and reused.
 """
 
 import csv
@@ -13,7 +13,8 @@ import numpy as np
 from benchmarks.harness import report
 from ray_paprika.encoders.video_encoders import encode_file, load_encoder
 from ray_paprika.planning.youcook2 import ANNOTATIONS
-from ray_paprika.readers.features import VIDEO_SUFFIXES, find_files, write_video
+from ray_paprika.readers.features import find_files, write_video
+from ray_paprika.readers.naming import VIDEO_SUFFIXES
 from ray_paprika.store import storage
 
 ENCODERS = ("microsoft/xclip-base-patch32", "google/siglip2-base-patch16-224")
@@ -48,7 +49,7 @@ def score(features: Path, texts: np.ndarray, spans: np.ndarray) -> str:
     among_all = truth[shows_a_step, scores[shows_a_step].argmax(1)].sum()
     found = truth[own.argmax(0), np.arange(len(spans))].sum()
     return (
-        f"of {len(shows_a_step)} segments, {among_own} right among the video's steps and {among_all} among all; "
+        f"of {len(shows_a_step)} segments, {among_own} right among its own steps and {among_all} among all; "
         f"{found} of {len(spans)} steps found"
     )
 

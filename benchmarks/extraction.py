@@ -50,7 +50,7 @@ def extraction(folder: Path) -> None:
     short, long = extract(SEGMENTS), extract(5 * SEGMENTS)
     rate = 2 * 4 * SEGMENTS / (long.seconds - short.seconds)
     report(
-        "Extraction with X-CLIP",
+        f"Extraction with {DEFAULT_ENCODER}",
         f"{rate / bare:.0%} of the bare encoder",
         f"{rate:.2f} against {bare:.2f} segments/s",
     )

@@ -10,6 +10,7 @@ from support import shared
 
 from ray_paprika.encoders.video_encoders import encode_file, load_encoder
 from ray_paprika.readers.features import find_files
+from ray_paprika.settings.schema import DEFAULT_ENCODER
 
 SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
 
@@ -34,12 +35,15 @@ def test_a_tiny_clip_gives_the_cosines_of_transformers(tmp_path):
         **pictures(list(map(Image.fromarray, stills)), return_tensors="pt"),
     )
     encoder = load_encoder(str(tmp_path))
-    ours = encoder.encode_video(stills[:, None].repeat(encoder.frames, 1)) @ encoder.encode_text(texts).T
+    steps = encoder.encode_text(
+        [text.title() for text in texts]
+    )  # like SigLIP 2's, this tokenizer keeps case
+    ours = encoder.encode_video(stills[:, None].repeat(encoder.frames, 1)) @ steps.T
     np.testing.assert_allclose(ours, (theirs.image_embeds @ theirs.text_embeds.T).detach(), atol=1e-5)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["microsoft/xclip-base-patch32", "google/siglip-base-patch16-224"])
+@pytest.mark.parametrize("name", ["microsoft/xclip-base-patch32", DEFAULT_ENCODER])
 def test_real_encoders_see_cooking_in_real_clips(name):
     files, encoder = find_files(str(shared("clips")), (".mp4",)), load_encoder(name)
     texts = encoder.encode_text(["a car on a motorway", "a person cooking in a kitchen", "a dog on a beach"])

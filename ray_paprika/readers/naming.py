@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 FEATURE_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".h5", ".hdf5")
-VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".mpg", ".mpeg", ".wmv", ".mts", ".3gp")
+VIDEO_SUFFIXES: tuple[str, ...] = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".mpg", ".mpeg")
+VIDEO_SUFFIXES += (".wmv", ".3gp", ".mts", ".ts", ".m2ts", ".vob", ".flv", ".ogv", ".mxf")
 
 # The authors' release: <video>/video.npy, with these beside it.
 RELEASE_FEATURES, RELEASE_TIMES = "video.npy", "segment_time.npy"
