@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ray_paprika.errors import UserError, listing
-from ray_paprika.readers.annotations import Annotations, read_annotations
+from ray_paprika.readers.annotations import Annotations, read_benchmarks
 from ray_paprika.readers.features import VideoFile, find_files, reading_settings
 from ray_paprika.readers.naming import FEATURE_SUFFIXES, VIDEO_SUFFIXES, video_id_of
 from ray_paprika.settings.schema import Config, VideoSource
@@ -18,7 +18,7 @@ class Selection(NamedTuple):
 
 
 def all_annotations(config: Config) -> dict[str, Annotations]:
-    return {name: read_annotations(benchmark) for name, benchmark in config.benchmarks.items()}
+    return read_benchmarks(config.benchmarks)
 
 
 def select_all(name: str, source: VideoSource) -> Selection:

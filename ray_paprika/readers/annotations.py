@@ -1,20 +1,28 @@
 """Annotated benchmarks: COIN, CrossTask, or one table."""
 
 import itertools
-from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ray_paprika.errors import UserError
-from ray_paprika.readers import tables
-from ray_paprika.readers.features import shuffle_key
+from ray_paprika import console
+from ray_paprika.errors import UserError, listing
+from ray_paprika.readers import splits, tables
 from ray_paprika.readers.naming import video_id_of
-from ray_paprika.settings.schema import Benchmark
+from ray_paprika.readers.splits import SPLITS as SPLITS
+from ray_paprika.readers.times import parse_seconds, unit_of
+from ray_paprika.readers.timing import Agreement, compare_times
+from ray_paprika.settings.schema import AnnotatedSource, Benchmark, VideoSource
 from ray_paprika.store import storage
 
-SPLITS = ("train", "validation", "test")
-SPLIT_NAMES = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "validation")
+COLUMNS = {
+    "video": ["video_id", "video_name"],
+    "task": [],
+    "step": ["label"],
+    "start": ["begin"],
+    "end": ["stop"],
+}
+OPTIONAL_COLUMNS = {"split": ["subset"], "fps": ["frame_rate"]}
 
 
 class Step(NamedTuple):
@@ -38,19 +46,63 @@ class Annotations:
     steps: dict[str, str]  # key → name, in the order of class ids
     skipped_steps: int  # negative or reversed times
     reordered_videos: int
+    drawn_splits: list[str] = field(default_factory=list)  # those that the file does not give
+    tested_elsewhere: int = 0  # videos left out because another benchmark tests on them
 
     @property
     def held_out(self) -> set[str]:
         return {name for name, video in self.videos.items() if video.split != "train"}
 
+    def in_split(self, split: str) -> set[str]:
+        return {name for name, video in self.videos.items() if video.split == split}
+
 
 def read_annotations(settings: Benchmark) -> Annotations:
-    path = settings.annotations
+    return read_benchmarks({"": settings})[""]
+
+
+def read_benchmarks(benchmarks: Mapping[str, Benchmark]) -> dict[str, Annotations]:
+    """Each benchmark with all three splits. A video that one tests on trains and validates in none."""
+    found = {name: read_steps(b.annotations, b.format, b.annotation_fps) for name, b in benchmarks.items()}
+    tested = {video for annotations in found.values() for video in annotations.in_split("test")}
+    for name, settings in sorted(benchmarks.items()):
+        _draw_if_missing(found[name], "test", settings.test_share, settings.split_seed, tested)
+        tested |= found[name].in_split("test")
+    for name, settings in benchmarks.items():
+        leave_out_tested(name, found[name], tested)
+        _draw_if_missing(found[name], "validation", settings.validation_share, settings.split_seed, set())
+    return found
+
+
+def leave_out_tested(name: str, annotations: Annotations, tested: set[str]) -> None:
+    shared = (annotations.videos.keys() & tested) - annotations.in_split("test")
+    if not shared:
+        return
+    for video in shared:
+        del annotations.videos[video]
+    annotations.tested_elsewhere += len(shared)
+    text = f"{len(shared):,} of its training and validation videos are test videos of another benchmark"
+    if not annotations.in_split("train"):
+        raise UserError(f"Benchmark {name} has nothing left to train on: {text}. Give both the same splits.")
+    console.warn(f"benchmark {name}: {text}, such as {min(shared)}, and are left out")
+
+
+def _draw_if_missing(annotations: Annotations, split: str, share: float, seed: int, first: set[str]) -> None:
+    if annotations.in_split(split):
+        return
+    task_of = {name: annotations.videos[name].task for name in annotations.in_split("train")}
+    for name in splits.draw(task_of, share, seed, first):
+        annotations.videos[name].split = split
+    annotations.drawn_splits.append(split)
+
+
+def read_steps(path: str, kind: str = "table", fps: float | None = None) -> Annotations:
+    """The annotations as they are written. A video with no split is a training video."""
     listed_tasks: list[str] = []
-    if settings.format == "crosstask":
+    if kind == "crosstask":
         videos, listed_tasks = _read_crosstask(path)
     else:
-        videos = _read_coin(path) if settings.format == "coin" else _read_table(path)
+        videos = _read_coin(path, fps) if kind == "coin" else _read_table(path, fps)
     if not videos:
         raise UserError(f"{path} annotates no video. Check the path and the benchmark's `format`.")
     names = {step.key: step.name for name in sorted(videos, reverse=True) for step in videos[name].steps}
@@ -61,52 +113,57 @@ def read_annotations(settings: Benchmark) -> Annotations:
         reordered += any(a.start > b.start for a, b in itertools.pairwise(timed))
         video.steps = sorted(timed)
         video.split = video.split or "train"
-    _carve("test", settings.test_share, videos, settings.split_seed)
-    _carve("validation", settings.validation_share, videos, settings.split_seed)
     tasks = sorted({*listed_tasks, *(video.task for video in videos.values())})
     return Annotations(dict(sorted(videos.items())), tasks, dict(sorted(names.items())), skipped, reordered)
 
 
-def _carve(split: str, share: float, videos: dict[str, AnnotatedVideo], seed: int) -> None:
-    """Where a split is missing, move a share of the training videos to it, evenly over the tasks."""
-    if any(video.split == split for video in videos.values()):
-        return
-    by_task = defaultdict(list)
-    for name in sorted(videos, key=lambda name: shuffle_key(name, seed)):
-        if videos[name].split == "train":
-            by_task[videos[name].task].append(name)
-    # A task's last video has place 1, so it is the last to leave training.
-    place = {name: (i + 1) / len(names) for names in by_task.values() for i, name in enumerate(names)}
-    ranked = sorted(place, key=lambda name: (place[name], shuffle_key(name, seed)))
-    for name in ranked[: min(max(1, round(share * len(ranked))), len(ranked) - 1)]:
-        videos[name].split = split
+def require_same_clock(
+    annotations: Annotations, lengths: Mapping[str, float], settings: AnnotatedSource, source: VideoSource
+) -> Agreement:
+    """Stop if the steps' times do not fit the videos, whose lengths in seconds came from `source`."""
+    steps = {name: video.steps for name, video in annotations.videos.items()}
+    row_seconds = None if source.video_folder else source.row_seconds or source.segment_seconds
+    agreement = compare_times(steps, lengths, row_seconds)
+    if agreement.problem and not settings.trust_times:
+        raise UserError(
+            f"The steps in {settings.annotations} {agreement.problem}\n"
+            "If the times are right as they are, set trust_times=true beside `annotations`."
+        )
+    if late := agreement.past_the_end:
+        console.warn(f"{settings.annotations} has steps past the end of these videos:{listing(late, 5)}")
+    return agreement
 
 
-def _split(text: str, place: str) -> str:
-    if text.lower() not in SPLIT_NAMES:
-        raise UserError(f"{place}: unknown split {text!r}. Write train, validation or test.")
-    return SPLIT_NAMES[text.lower()]
-
-
-def _read_coin(path: str) -> dict[str, AnnotatedVideo]:
+def _read_coin(path: str, fps: float | None) -> dict[str, AnnotatedVideo]:
     document = storage.read_json(path)
     videos, place = {}, path
     try:
-        for name, entry in document["database"].items():
+        entries = document["database"]
+        split_key = _coin_split_key(list(entries.values()), path)
+        for name, entry in entries.items():
             place = f"{path}, video {name}"
-            steps = [
-                Step(float(step["segment"][0]), float(step["segment"][1]), str(step["id"]), step["label"])
-                for step in entry["annotation"]
-            ]
-            videos[video_id_of(name)] = AnnotatedVideo(
-                str(entry["class"]), _split(entry.get("subset", ""), place), steps
-            )
+            if video_id_of(name) in videos:
+                raise UserError(f"{place} is listed twice, in two spellings. Remove one.")
+            steps = []
+            for step in entry["annotation"]:
+                start, end = (float(time) / (fps or 1) for time in step["segment"][:2])
+                steps.append(Step(start, end, str(step["id"]), step["label"]))
+            split = splits.require_split(entry.get(split_key) or "", place)
+            videos[video_id_of(name)] = AnnotatedVideo(str(entry["class"]), split, steps)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise UserError(
             f"{place}: not COIN's format ({error!r}). It is "
             '{"database": {video: {class, subset, annotation: [{id, segment, label}]}}}.'
         ) from None
     return videos
+
+
+def _coin_split_key(entries: list[dict[str, Any]], path: str) -> str | None:
+    if any(entry.get("subset") for entry in entries):
+        return "subset"
+    keys = sorted({key for entry in entries for key in entry} - {"class", "annotation"})
+    columns = {key: [str(entry.get(key, "")) for entry in entries] for key in keys}
+    return splits.find_split_column(columns, path)
 
 
 def _read_crosstask(folder: str) -> tuple[dict[str, AnnotatedVideo], list[str]]:
@@ -125,9 +182,10 @@ def _read_crosstask(folder: str) -> tuple[dict[str, AnnotatedVideo], list[str]]:
         if task_id not in tasks:
             raise UserError(f"{path} must be named <task id>_<video id>.csv, with a listed task.")
         task, step_names = tasks[task_id]
+        name = video_id_of(name)
         videos[name] = AnnotatedVideo(task)
         rows = list(tables.read_headerless(path, 3))
-        times = iter(tables.parse_seconds([(place, cell) for place, cells in rows for cell in cells[1:]]))
+        times = iter(parse_seconds([(place, cell) for place, cells in rows for cell in cells[1:]]))
         for place, (number, *_) in rows:
             if not number.isdigit() or not 1 <= int(number) <= len(step_names):
                 raise UserError(f"{place}: the step must be a number from 1 to {len(step_names)}.")
@@ -135,36 +193,69 @@ def _read_crosstask(folder: str) -> tuple[dict[str, AnnotatedVideo], list[str]]:
             videos[name].steps.append(Step(next(times), next(times), step, step))
     for _, (task_id, name, _url) in tables.read_headerless(f"{folder}/videos.csv", 3):
         if task_id in tasks:  # videos of related tasks have no steps, but serve task recognition
-            videos.setdefault(name, AnnotatedVideo(tasks[task_id][0]))
+            videos.setdefault(video_id_of(name), AnnotatedVideo(tasks[task_id][0]))
     return videos, [task for task, _ in tasks.values()]
 
 
-def _read_table(path: str) -> dict[str, AnnotatedVideo]:
+def _read_table(path: str, fps: float | None) -> dict[str, AnnotatedVideo]:
     if path.lower().endswith(".json") or storage.is_folder(path):
         raise UserError(f"{path} is not a table. Set the benchmark's `format` to coin or crosstask.")
-    columns = {
-        "video": ["video_id"],
-        "task": [],
-        "step": ["label"],
-        "start": ["start_time"],
-        "end": ["end_time"],
-    }
-    rows = list(tables.read_rows(path, columns, {"split": ["subset"]}))
-    for column in ("task", "step"):
-        spelling = tables.one_spelling(cells[column] for _, cells in rows)
-        for _, cells in rows:
-            cells[column] = spelling[cells[column]]
-    timed = [(place, cells[edge]) for place, cells in rows if cells["step"] for edge in ("start", "end")]
-    times = iter(tables.parse_seconds(timed))
+    found = tables.read_tables(path, COLUMNS, OPTIONAL_COLUMNS)
+    rows = [row for table in found for row in _table_rows(table, path, fps, len(found) > 1)]
+    task_spelling = tables.one_spelling(cells["task"] for _, cells, _ in rows)
+    step_spelling = tables.one_spelling(cells["step"] for _, cells, _ in rows)
     videos: dict[str, AnnotatedVideo] = {}
-    for place, cells in rows:
-        name, split = video_id_of(cells["video"]), _split(cells["split"], place)
-        if not name or not (cells["task"] or name in videos):
+    for place, cells, span in rows:
+        name, task = video_id_of(cells["video"]), task_spelling[cells["task"]]
+        split = splits.require_split(cells["split"], place)
+        if not name or not (task or name in videos):
             raise UserError(f"{place}: the video or its task is blank. Fill it in.")
-        video = videos.setdefault(name, AnnotatedVideo(cells["task"]))
+        video = videos.setdefault(name, AnnotatedVideo(task))
         video.split = video.split or split
-        if cells["task"] not in ("", video.task) or split not in ("", video.split):
+        if task not in ("", video.task) or split not in ("", video.split):
             raise UserError(f"{place}: video {name!r} has a second task or split. Give it one of each.")
-        if cells["step"]:
-            video.steps.append(Step(next(times), next(times), cells["step"], cells["step"]))
+        if span:
+            step = step_spelling[cells["step"]]
+            video.steps.append(Step(*span, step, step))
     return videos
+
+
+def _table_rows(
+    table: tables.Table, path: str, fps: float | None, one_of_several: bool
+) -> Iterator[tuple[str, dict[str, str], tuple[float, float] | None]]:
+    """Each row's place, its cells, and its step's start and end in seconds if it has a step."""
+    lines = list(table.lines)
+    rows = [tables.Row(place, table.pick(cells)) for place, cells in lines]
+    if not any(row.cells["split"] for row in rows):
+        unused = [at for at in range(len(table.header)) if at not in table.positions.values()]
+        others = {table.header[at] or f"column {at + 1}": [cells[at] for _, cells in lines] for at in unused}
+        if one_of_several and splits.split_named(table.sheet):
+            others = {"the sheets' names": [table.sheet] * len(rows)}
+        if heading := splits.find_split_column(others, path):
+            for row, split in zip(rows, others[heading], strict=True):
+                row.cells["split"] = split
+    spans = iter(_spans(table, [row for row in rows if row.cells["step"]], fps))
+    for place, cells in rows:
+        yield place, cells, next(spans) if cells["step"] else None
+
+
+def _spans(table: tables.Table, rows: list[tables.Row], fps: float | None) -> list[tuple[float, float]]:
+    headings = [table.heading(edge) for edge in tables.TIME_COLUMNS]
+    units = {unit_of(heading) for heading in headings} - {None}
+    if len(units) > 1:
+        raise UserError(f"The columns {' and '.join(headings)} have different units. Give both the same.")
+    heading = " ".join(headings) + (" frames" if fps and not units else "")
+    cells = [(place, cells[edge]) for place, cells in rows for edge in tables.TIME_COLUMNS]
+    rates = [_rate(row) or fps for row in rows for _ in tables.TIME_COLUMNS]
+    seconds = parse_seconds(cells, heading, rates)
+    return list(zip(seconds[::2], seconds[1::2], strict=True))
+
+
+def _rate(row: tables.Row) -> float | None:
+    """The number in a row's `fps` column."""
+    try:
+        numerator, _, denominator = row.cells["fps"].replace(",", ".").partition("/")
+        rate = float(numerator) / float(denominator or 1)
+    except (ValueError, ZeroDivisionError):
+        return None
+    return rate if 0 < rate < 1e6 else None

@@ -12,6 +12,7 @@ import webvtt
 from ray_paprika.errors import UserError
 from ray_paprika.readers import tables
 from ray_paprika.readers.naming import video_id_of
+from ray_paprika.readers.times import parse_seconds
 from ray_paprika.store import storage
 
 SUFFIXES = (".csv", ".tsv", ".json", ".srt", ".vtt")
@@ -50,11 +51,14 @@ def read_cues(path: str) -> list[Cue]:
             captions = webvtt.from_buffer(io.StringIO(text + "\n"), format=suffix[1:]).captions
         except (webvtt.errors.MalformedFileError, webvtt.errors.MalformedCaptionError) as error:
             raise UserError(f"{path} is not {suffix[1:].upper()} ({error}). Export it again.") from None
+        heading = ""
         rows = [(path, caption.start, caption.end, html.unescape(caption.text)) for caption in captions]
     else:
-        table = tables.read_rows(path, {"start": [], "end": [], "text": []})
+        found = tables.read_tables(path, {"start": [], "end": [], "text": []})[0]
+        table = [(place, found.pick(cells)) for place, cells in found.lines]
+        heading = found.heading("start")
         rows = [(place, cells["start"], cells["end"], cells["text"]) for place, cells in table]
-    times = iter(tables.parse_seconds([(row[0], time) for row in rows for time in row[1:3]]))
+    times = iter(parse_seconds([(row[0], time) for row in rows for time in row[1:3]], heading))
     return [Cue(next(times), next(times), " ".join(row[3].split())) for row in rows]
 
 

@@ -1,9 +1,9 @@
-"""Delimited text as people save it. Cells stay text, so `007` and `NA` remain ids."""
+"""Tables as people save them. Cells stay text, so `007` and `NA` remain ids."""
 
+import contextlib
 import csv
 import io
 import itertools
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -11,14 +11,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ray_paprika.errors import UserError
+from ray_paprika.readers import times
+from ray_paprika.readers.workbooks import WORKBOOK_SUFFIXES, Line, read_sheets
 from ray_paprika.store import storage
 
 DELIMITERS = ",\t;|"
 ROWS_ABOVE_HEADER = 20
-CLOCK = re.compile(r"(\d+:)?\d+:\d\d([.,]\d+)?")
-# A space between thousands, or a point or comma that the other mark shows to be grouping them.
-GROUPING = re.compile(r"(?<=\d)(\s(?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
-MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+TIME_COLUMNS = ("start", "end")  # their headings may name a unit
+
+Columns = Mapping[str, Sequence[str]]  # each wanted column, with the other names that it may have
 
 
 class Row(NamedTuple):
@@ -26,30 +27,60 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
-def read_rows(
-    path: str, required: Mapping[str, Sequence[str]], optional: Mapping[str, Sequence[str]] | None = None
-) -> Iterator[Row]:
-    """The rows under the header. Each wanted column comes with the other names that it may have."""
-    text = _read(path)
+class Table(NamedTuple):
+    """A text file's table, or one sheet's."""
+
+    sheet: str  # '' in a text file
+    header: list[str]
+    positions: dict[str, int | None]  # of the wanted columns; None where an optional one is absent
+    lines: Iterator[Line]  # each as wide as the header
+
+    def heading(self, column: str) -> str:
+        """A wanted column's name as it is written."""
+        return self.pick(self.header)[column]
+
+    def pick(self, cells: list[str]) -> dict[str, str]:
+        return {column: "" if at is None else cells[at] for column, at in self.positions.items()}
+
+
+def read_rows(path: str, required: Columns, optional: Columns | None = None) -> Iterator[Row]:
+    """The wanted cells of each row under the header."""
+    found = read_tables(path, required, optional)
+    return (Row(place, table.pick(cells)) for table in found for place, cells in table.lines)
+
+
+def read_tables(path: str, required: Columns, optional: Columns | None = None) -> list[Table]:
+    """The table in a text file, or in each sheet of a workbook that has the required columns."""
     wanted = {**required, **(optional or {})}
+
+    def under_header(sheet: str, lines: Iterator[Line]) -> Table | None:
+        for _, header in itertools.islice(lines, ROWS_ABOVE_HEADER):
+            positions = {column: _position(header, column, others) for column, others in wanted.items()}
+            if all(positions[column] is not None for column in required):
+                return Table(sheet, header, positions, _body(path, lines, header, positions))
+        return None
+
+    needs = f"{path} needs a header row with the columns {', '.join(required)}"
+    if path.lower().endswith(WORKBOOK_SUFFIXES):
+        sheets = [under_header(name, iter(lines)) for name, lines in read_sheets(path).items()]
+        if not any(sheets):
+            raise UserError(f"{needs}, in any sheet.")
+        return [table for table in sheets if table]
+    text = _read(path)
     for delimiter in DELIMITERS:
-        lines = _lines(path, text, delimiter)
-        try:
-            for _, header in itertools.islice(lines, ROWS_ABOVE_HEADER):
-                columns = _find_columns(header, wanted)
-                if columns.keys() >= required.keys():
-                    return _body(path, lines, header, columns, list(wanted))
-        except UserError:
-            continue  # quotes make no sense under a wrong delimiter
+        with contextlib.suppress(UserError):  # quotes make no sense under a wrong delimiter
+            if table := under_header("", _lines(path, text, delimiter)):
+                return [table]
     first_line = text.strip().partition("\n")[0][:120]
-    raise UserError(
-        f"{path} needs a header row with the columns {', '.join(required)}, separated by commas, "
-        f"semicolons or tabs. It starts with {first_line!r}."
-    )
+    raise UserError(f"{needs}, separated by commas, semicolons or tabs. It starts with {first_line!r}.")
 
 
 def read_headerless(path: str, columns: int) -> Iterator[tuple[str, list[str]]]:
     """The place and cells of each row of a table that has no header. The last cell takes the rest."""
+    if path.lower().endswith(WORKBOOK_SUFFIXES):
+        lines = next(iter(read_sheets(path).values()), [])
+        yield from ((place, cells[:columns]) for place, cells in lines if len(cells) >= columns)
+        return
     text = re.sub(r"\Asep=.\n", "", _read(path))
     # No cell but the last holds a delimiter, so the usual first one is the table's.
     firsts = re.findall(rf"^[^{DELIMITERS}\n]*([{DELIMITERS}])", text, re.MULTILINE)
@@ -86,75 +117,44 @@ def one_spelling(names: Iterable[str]) -> dict[str, str]:
     return {name: " ".join(usual[plain(name)].split()) for name in counts}
 
 
-def parse_seconds(cells: Sequence[tuple[str, str]]) -> list[float]:
-    """Times from (place, text): seconds with a decimal point or comma, or h:mm:ss."""
-    numbers = [text for _, text in cells if ":" not in text and not MAYBE_THOUSANDS.fullmatch(text)]
-    decimal_marks = {
-        text[max(text.rfind("."), text.rfind(","))] for text in numbers if re.search("[.,]", text)
-    }
-    seconds = []
-    for place, written in cells:
-        text = GROUPING.sub("", written)
-        if CLOCK.fullmatch(text):
-            parts = reversed(text.replace(",", ".").split(":"))
-            seconds.append(sum(float(part) * 60**power for power, part in enumerate(parts)))
-            continue
-        if MAYBE_THOUSANDS.fullmatch(written) and {text[-4]} != (decimal_marks or {"."}):
-            raise UserError(f"{place}: {text!r} may be thousands or a decimal. Write times like 1234.5.")
-        try:
-            seconds.append(float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-")))
-        except ValueError:
-            seconds.append(math.nan)
-        if not math.isfinite(seconds[-1]):
-            raise UserError(
-                f"{place}: {text!r} is not a time. Write seconds (83.5) or a clock time (1:23.5)."
-            )
-    return seconds
-
-
 def _read(path: str) -> str:
-    if path.lower().endswith((".xlsx", ".xls", ".ods")):
-        raise UserError(f"{path} is a workbook. Save the sheet as CSV UTF-8.")
+    if path.lower().endswith((".xls", ".xlsb", ".ods", ".numbers")):
+        raise UserError(f"{path} is a kind of workbook that is not read. Save it as .xlsx or as CSV UTF-8.")
     return storage.read_text(path)
 
 
-def _lines(path: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _lines(path: str, text: str, delimiter: str) -> Iterator[Line]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
             if any(cells):
-                yield reader.line_num, cells
+                yield f"{path}, line {reader.line_num}", cells
     except csv.Error as error:
         raise UserError(f"{path}, line {reader.line_num}: {error}. Check the quotation marks.") from None
 
 
-def _find_columns(header: list[str], wanted: Mapping[str, Sequence[str]]) -> dict[str, int]:
+def _position(header: list[str], column: str, other_names: Sequence[str]) -> int | None:
     def plain(name: str) -> str:
-        return re.sub(r"\(.*\)|[\W_]", "", name.casefold())
+        name = re.sub(r"\(.*\)|\[.*\]", "", name)
+        return times.without_unit(name) if column in TIME_COLUMNS else re.sub(r"[\W_]", "", name.casefold())
 
-    names = [plain(cell) for cell in header]
-    found = {
-        column: [names.index(plain(name)) for name in (column, *others) if plain(name) in names]
-        for column, others in wanted.items()
-    }
-    return {column: positions[0] for column, positions in found.items() if positions}
+    headings = [plain(heading) for heading in header]
+    names = [plain(name) for name in (column, *other_names)]
+    found = [at for name in names for at, heading in enumerate(headings) if heading == name]
+    # Frame numbers need a rate, so any other column of the same times is better.
+    return min(found, key=lambda at: times.unit_of(header[at]) == "frames", default=None)
 
 
 def _body(
-    path: str,
-    lines: Iterable[tuple[int, list[str]]],
-    header: list[str],
-    columns: dict[str, int],
-    wanted: list[str],
-) -> Iterator[Row]:
-    for name in (header[position] for position in columns.values()):
+    path: str, lines: Iterable[Line], header: list[str], positions: Mapping[str, int | None]
+) -> Iterator[Line]:
+    for name in (header[at] for at in positions.values() if at is not None):
         if header.count(name) > 1:
             raise UserError(f"{path} has two columns named {name!r}. Remove one.")
-    for number, cells in lines:
-        if any(cells[len(header) :]):
-            raise UserError(f"{path}, line {number}: more cells than columns. Quote text that holds commas.")
+    is_text = not path.lower().endswith(WORKBOOK_SUFFIXES)
+    for place, cells in lines:
+        if is_text and any(cells[len(header) :]):
+            raise UserError(f"{place}: more cells than columns. Quote text that holds commas.")
         if cells != header:  # joined files repeat it
-            cells += [""] * (len(header) - len(cells))
-            values = {name: cells[columns[name]] if name in columns else "" for name in wanted}
-            yield Row(f"{path}, line {number}", values)
+            yield place, cells[: len(header)] + [""] * (len(header) - len(cells))

@@ -54,7 +54,13 @@ class VideoSource(Section):
         return self
 
 
-class Corpus(VideoSource):
+class AnnotatedSource(VideoSource):
+    annotations: InputPath | None = None
+    annotation_fps: PositiveFloat | None = None
+    trust_times: bool = False
+
+
+class Corpus(AnnotatedSource):
     tasks: InputPath | None = None
     task_names: InputPath | None = None
     subtitles: InputPath | None = None
@@ -63,7 +69,7 @@ class Corpus(VideoSource):
     shard_segments: PositiveInt = 12_000
 
 
-class Benchmark(VideoSource):
+class Benchmark(AnnotatedSource):
     format: Literal["coin", "crosstask", "table"] = "table"
     annotations: InputPath
     validation_share: Share = 0.15
