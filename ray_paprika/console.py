@@ -1,6 +1,7 @@
-"""Messages, progress and tables. Users' text is never read as markup."""
+"""Messages, progress and tables. Users' text is never read as markup or as escape codes."""
 
 import functools
+import re
 import sys
 import threading
 import time
@@ -13,12 +14,25 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 LOG_EVERY_SECONDS = 15
+# What a terminal obeys or cannot encode: controls other than tab and newline, text direction, surrogates.
+NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+def harmless(value: Any) -> Any:
+    """Text, or a result that holds some, with control characters spelled out, such as `\\x1b`."""
+    if isinstance(value, str):
+        return NOT_TEXT.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
+    if isinstance(value, dict):
+        return {harmless(key): harmless(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [harmless(item) for item in value]
+    return value
+
+
 def say(text: str) -> None:
-    messages.print(text)
+    messages.print(harmless(text))
 
 
 say_once = functools.cache(say)  # a sweep builds many pipelines over one corpus
@@ -26,7 +40,7 @@ say_once = functools.cache(say)  # a sweep builds many pipelines over one corpus
 
 @functools.cache
 def warn(text: str) -> None:
-    messages.print(f"Warning: {text}", style="yellow")
+    messages.print(f"Warning: {harmless(text)}", style="yellow")
 
 
 @contextmanager
@@ -37,7 +51,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
     bar = Progress(
         *columns, TimeRemainingColumn(), console=messages, transient=True, disable=not messages.is_terminal
     )
-    task = bar.add_task(title, total=total, completed=done)
+    task = bar.add_task(harmless(title), total=total, completed=done)
 
     def update(count: int) -> None:
         nonlocal last_line
@@ -73,9 +87,10 @@ def polled_progress(title: str, total: int, count_done: Callable[[], int]) -> It
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
+    header, title = harmless(header), harmless(title)
     table = Table(*header, title=title, title_justify="left", box=None, header_style="bold", pad_edge=False)
     for row in rows:
-        table.add_row(*(_cell(value) for value in row))
+        table.add_row(*(harmless(_cell(value)) for value in row))
     width = None if sys.stdout.isatty() else 240
     output = Console(markup=False, highlight=False, emoji=False, width=width)
     with output.capture() as captured:

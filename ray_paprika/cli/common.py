@@ -30,13 +30,16 @@ def finish(
         with contextlib.redirect_stdout(sys.stderr):
             result = command()
     except (UserError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        from ray_paprika.console import harmless
+
+        print(harmless(f"Error: {error}"), file=sys.stderr)
         raise typer.Exit(2) from None
     if as_json:
         print(json.dumps(result))
     elif result is not None:
         from ray_paprika.cli.display import show_result
+        from ray_paprika.console import harmless
 
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # a terminal may lack the users' characters
-        (show or show_result)(result)
+        (show or show_result)(harmless(result))
