@@ -3,6 +3,7 @@ import re
 import pytest
 from support import ROOT
 
+from ray_paprika import limits
 from ray_paprika.errors import UserError
 from ray_paprika.labels.objectives import weighted_columns
 from ray_paprika.settings.load import flatten, load_config
@@ -41,6 +42,81 @@ def test_a_section_given_twice_is_not_silently_dropped(tmp_path):
     (tmp_path / "c.yaml").write_text("labels: {hops: 2}\nlabels: {nodes: 2}")
     with pytest.raises(UserError, match="twice"):
         load_config(tmp_path / "c.yaml")
+
+
+def loaded(folder, text, *overrides):
+    (folder / "c.yaml").write_text(text)
+    return load_config(folder / "c.yaml", overrides)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "labels.hops: 2\nlabels.nodes: 4",
+        "labels: {hops: 2}\nlabels.nodes: 4",
+        "labels.hops: 2\nlabels.nodes: 4\nlabels:\n",
+        "labels: {hops: 2, nodes: 4}\ncorpus:\nbenchmarks:\npretrain:\n  # epochs: 3\n  weights:",
+        "labels: {hops: &two 2, <<: [{nodes: 4}, {nodes: *two, hops: 1}]}",
+    ],
+)
+def test_ordinary_ways_to_write_settings(tmp_path, text):
+    assert loaded(tmp_path, text) == loaded(tmp_path, "labels: {hops: 2, nodes: 4}")
+
+
+@pytest.mark.parametrize("empty", ["", "{}"])
+def test_an_empty_section_keeps_the_preset(tmp_path, empty):
+    assert loaded(tmp_path, f"preset: paper\npretrain: {empty}") == loaded(tmp_path, "preset: paper")
+
+
+def test_merged_sections_are_copies_that_keep_their_folder(tmp_path):
+    text = "benchmarks:\n  a: &a {annotations: a.csv, split_seed: 5}\n  b: {<<: *a, split_seed: 1}\n  c: *a"
+    benchmarks = loaded(
+        tmp_path, text + "\nbenchmarks.c.test_share: 0.3", "benchmarks.a.split_seed=7"
+    ).benchmarks
+    assert [benchmark.split_seed for benchmark in benchmarks.values()] == [7, 1, 5]
+    assert [benchmark.test_share for benchmark in benchmarks.values()] == [0.2, 0.2, 0.3]
+    assert benchmarks["b"].annotations == str(tmp_path / "a.csv")
+
+
+def test_a_sweep_may_have_empty_sections(tmp_path):
+    (tmp_path / "s.yaml").write_text("settings:\ngrid:\nvariants:\n  plain:\n  far: {labels.hops: 2}")
+    assert [point.fixed for point in load_sweep(str(tmp_path / "s.yaml")).points()] == [
+        {},
+        {"labels.hops": "2"},
+    ]
+
+
+def doubling(line, first):
+    return f"a0: &a0 {first}\n" + "".join(
+        f"a{n + 1}: &a{n + 1} {line.replace('N', str(n))}\n" for n in range(18)
+    )
+
+
+REFUSED = {
+    "list bomb": (doubling("[*aN, *aN, *aN]", "x"), "aliases"),
+    "merge bomb": (doubling("{<<: [*aN, *aN, *aN, *aN, *aN, *aN]}", "{x: 1}"), "aliases"),
+    "long text, often": (f"a: &a {'x' * 10_000}\nb: [{'*a,' * 1000}]", "aliases"),
+    "alias in itself": ("corpus: &a {videos: *a}", "its own anchor"),
+    "merge of itself": ("corpus: &a {<<: *a}", "its own anchor"),
+    "brackets": ("corpus: " + "[" * 600, "nests deeper"),
+    "dots": ("a." * 400 + "a: 1", "nests deeper"),
+    "merge of text": ("corpus: {<<: other}", "line 1: << takes"),
+    "template left in": ("output: {{ folder }}", "line 1: a key must be a name"),
+    "dotted and nested": ("labels.hops: 2\nlabels: {hops: 3}", "'hops' twice"),
+    "dotted typo": ("labels.hop: 2", "Did you mean labels.hops"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_files_that_cannot_be_settings_are_refused(tmp_path, name):
+    text, message = REFUSED[name]
+    with pytest.raises(UserError, match=message):
+        loaded(tmp_path, text)
+
+
+def test_a_long_list_is_no_bomb(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "SETTINGS_ALIASED_CHARACTERS", 0)
+    assert len(loaded(tmp_path, f"corpus:\n  videos: [{'a,' * 500}]").corpus.videos) == 500
 
 
 def test_ids_stay_as_typed():

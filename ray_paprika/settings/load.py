@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args, get_origin
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
+from ray_paprika import limits
 from ray_paprika.errors import UserError, listing
-from ray_paprika.settings.base import FileText, resolve_path
+from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.schema import OBJECTIVE, PAPER, Config
+from ray_paprika.settings.yaml_tree import parse_yaml, set_twice, too_deep
 from ray_paprika.store import storage
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -20,19 +21,22 @@ OBJECTIVE_NAMES = "vnm, vtm, vtm_wikihow, vtm_corpus, tcl, tcl_wikihow, tcl_corp
 
 def load_config(path: str | os.PathLike[str] | None = None, *overrides: Overrides) -> Config:
     """The preset, then the file, then each group of overrides: `["a.b=1"]` or `{"a.b": 1}`."""
-    given = read_yaml(path) if path else {}
+    given = _without_empty_sections(Config, _without_dots(_read_tree(path), f"{path}")) if path else {}
     for group in overrides:
         for key, value in group.items() if isinstance(group, Mapping) else map(_split_override, group):
-            for part in reversed(key.split(".")):
-                value = {part: value}
-            given = _merge(given, value)
+            given = _merge(given, _nested(key, value, "An override"))
     preset = PAPER if given.get("preset") == "paper" else {}
     return validate(Config, _merge(preset, given), f"{path or 'the overrides'}")
 
 
-def read_yaml(path: str | os.PathLike[str]) -> dict[str, Any]:
+def read_yaml(path: str | os.PathLike[str], model: type[BaseModel]) -> dict[str, Any]:
+    tree: dict[str, Any] = _without_empty_sections(model, _read_tree(path))
+    return tree
+
+
+def _read_tree(path: str | os.PathLike[str]) -> dict[str, Any]:
     path = resolve_path(path)
-    tree = _parse(storage.read_text(path), path, os.path.dirname(path)) or {}
+    tree = parse_yaml(storage.read_text(path), path, os.path.dirname(path)) or {}
     if not isinstance(tree, dict):
         raise UserError(f"{path} must hold `key: value` lines.")
     return tree
@@ -59,30 +63,59 @@ def _split_override(text: str) -> tuple[str, Any]:
     if not equals:
         raise UserError(f"{text!r} is not an override. Write key=value, such as labels.hops=2.")
     is_yaml = value.lstrip().startswith(("[", "{", '"', "'")) or value in ("", "null")
-    return key, _parse(value, f"The override {text!r}", ".") if is_yaml else value
+    return key, parse_yaml(value, f"The override {text!r}", ".") if is_yaml else value
 
 
-def _parse(text: str, source: str, folder: str) -> Any:
-    """YAML with scalars left as typed, so that the id `007` survives. The schema converts them."""
+def _nested(key: str, value: Any, source: str) -> dict[str, Any]:
+    """`a.b` and 1 → {"a": {"b": 1}}."""
+    if key.count(".") > limits.SETTINGS_DEPTH:
+        raise too_deep(source)
+    first, dot, rest = key.partition(".")
+    return {first: _nested(rest, value, source) if dot else value}
 
-    def convert(node: yaml.Node | None) -> Any:
-        if isinstance(node, yaml.MappingNode):
-            keys = [str(key.value) for key, _ in node.value]
-            if twice := [key for key in keys if keys.count(key) > 1]:
-                raise UserError(f"{source} sets {twice[0]!r} twice. Join the two.")
-            return {key: convert(value) for key, (_, value) in zip(keys, node.value, strict=True)}
-        if isinstance(node, yaml.SequenceNode):
-            return [convert(item) for item in node.value]
-        if node is None or node.tag.endswith(":null"):
-            return None
-        value = FileText(node.value)
-        value.folder = folder
-        return value
 
-    try:
-        return convert(yaml.compose(text, yaml.SafeLoader))
-    except yaml.YAMLError as error:
-        raise UserError(f"{source} is not valid YAML: {error}") from None
+def _without_dots(tree: Any, source: str) -> Any:
+    """A file may name a setting as an override does, `labels.hops: 2`, but only once."""
+    if not isinstance(tree, dict):
+        return tree
+    result: dict[str, Any] = {}
+    for key, value in tree.items():
+        _add(result, _nested(key, _without_dots(value, source), source), source)
+    return result
+
+
+def _add(tree: dict[str, Any], more: dict[str, Any], source: str) -> None:
+    for key, value in more.items():
+        sides = tree.get(key), value
+        if key not in tree:
+            tree[key] = value
+        elif any(isinstance(side, dict) for side in sides) and None in sides:  # an empty section
+            tree[key] = tree[key] or value
+        elif all(isinstance(side, dict) for side in sides):
+            _add(tree[key], value, source)
+        else:
+            raise set_twice(source, key)
+
+
+def _without_empty_sections(kind: Any, tree: Any) -> Any:
+    """A heading with nothing but comments under it changes nothing. `kind` is the tree's type."""
+    if not isinstance(tree, dict | None):
+        return tree
+    if get_origin(kind) is dict:
+        return {key: _without_empty_sections(get_args(kind)[1], value) for key, value in (tree or {}).items()}
+    if not _is_section(kind):
+        return tree
+    kept = {}
+    for key, value in (tree or {}).items():
+        field_kind = kind.model_fields[key].annotation if key in kind.model_fields else None
+        value = _without_empty_sections(field_kind, value)
+        if not (_is_section(field_kind) and value == {}):
+            kept[key] = value
+    return kept
+
+
+def _is_section(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, BaseModel)
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -112,8 +145,9 @@ def _dotted_keys(model: type[BaseModel], near: Sequence[Any]) -> Iterator[str]:
     """All keys of a model; `near` supplies the user's name for a named section, such as a benchmark."""
     for name, field in model.model_fields.items():
         yield name
-        section, prefix = field.annotation, name
+        section: Any = field.annotation
+        prefix = name
         if get_origin(section) is dict and len(near) > 1 and near[0] == name:
             section, prefix = get_args(section)[1], f"{name}.{near[1]}"
-        if isinstance(section, type) and issubclass(section, BaseModel):
+        if _is_section(section):
             yield from (f"{prefix}.{key}" for key in _dotted_keys(section, ()))

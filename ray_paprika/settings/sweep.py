@@ -74,4 +74,4 @@ class Sweep(Section):
 
 
 def load_sweep(path: str) -> Sweep:
-    return validate(Sweep, read_yaml(path), path)
+    return validate(Sweep, read_yaml(path, Sweep), path)
