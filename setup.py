@@ -33,6 +33,7 @@ setup(
         "openpyxl",
         "psutil",
         "pyarrow",
+        "pycountry",
         "pydantic>=2.7",
         "pyyaml",
         "ray[train,data,tune,default]>=2.61,<2.62",

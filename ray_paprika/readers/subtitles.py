@@ -1,21 +1,23 @@
-"""Subtitles as HowTo100M CSV or JSON, SRT or WebVTT, and the words spoken during each segment."""
+"""Subtitle files → timed cues, and the words spoken during each segment."""
 
-import html
-import io
+import math
 import posixpath
 import re
-from typing import NamedTuple
+import statistics
+from typing import Any, NamedTuple
 
 import numpy as np
-import webvtt
 
 from ray_paprika.errors import UserError
-from ray_paprika.readers import tables
+from ray_paprika.readers import tables, times
+from ray_paprika.readers.captions import read_captions
 from ray_paprika.readers.naming import video_id_of
-from ray_paprika.readers.times import parse_seconds
+from ray_paprika.readers.subtitle_files import SUFFIXES
 from ray_paprika.store import storage
 
-SUFFIXES = (".csv", ".tsv", ".json", ".srt", ".vtt")
+WHISPER_TSV = re.compile(r"start\tend\ttext(\n\d+\t\d+(\t[^\t\n]*)?)*\n*")
+# No one speaks for 200 s a cue, at 10 s a letter. In milliseconds, all speech is slower than that.
+LONGEST_CUE, SLOWEST_LETTER = 200, 10
 
 
 class Cue(NamedTuple):
@@ -41,42 +43,99 @@ def read_all_cues(path: str) -> dict[str, list[Cue]]:
 
 def read_cues(path: str) -> list[Cue]:
     suffix = posixpath.splitext(path)[1].lower()
-    text = "\n".join(line.strip() for line in storage.read_text(path).strip().split("\n"))
-    if not text:
+    if suffix == ".xlsx":
+        return _from_table(path)
+    text = storage.read_text(path)
+    if not text.strip():
         return []
-    if suffix == ".json":
+    if suffix in (".json", ".json3"):
         return _from_json(path, storage.read_json(path))
-    if suffix in (".srt", ".vtt"):
-        try:
-            captions = webvtt.from_buffer(io.StringIO(text + "\n"), format=suffix[1:]).captions
-        except (webvtt.errors.MalformedFileError, webvtt.errors.MalformedCaptionError) as error:
-            raise UserError(f"{path} is not {suffix[1:].upper()} ({error}). Export it again.") from None
-        heading = ""
-        rows = [(path, caption.start, caption.end, html.unescape(caption.text)) for caption in captions]
-    else:
-        found = tables.read_tables(path, {"start": [], "end": [], "text": []})[0]
-        table = [(place, found.pick(cells)) for place, cells in found.lines]
-        heading = found.heading("start")
-        rows = [(place, cells["start"], cells["end"], cells["text"]) for place, cells in table]
-    times = iter(parse_seconds([(row[0], time) for row in rows for time in row[1:3]], heading))
-    return [Cue(next(times), next(times), " ".join(row[3].split())) for row in rows]
+    if suffix in (".srt", ".vtt", ".sbv"):
+        return _cues(read_captions(path, text))
+    if WHISPER_TSV.fullmatch(text):  # Whisper leaves quotation marks as they are, which a table may not
+        rows = [(*line.split("\t"), "")[:3] for line in text.split("\n")[1:] if line]
+        return _in_seconds(_cues(rows))
+    return _from_table(path)
 
 
-def _from_json(place: str, fields: dict) -> list[Cue]:
+def _cues(rows: Any) -> list[Cue]:
+    """From (start, end, text), leaving out those with no words. Raises ValueError for a bad time."""
+    cues = []
+    for start, end, text in rows:
+        if isinstance(text, str) and text.strip():
+            start, end = float(start), float(end)
+            if not math.isfinite(start + end):
+                raise ValueError("a time is not a number")
+            cues.append(Cue(start, end, " ".join(text.split())))
+    return cues
+
+
+def _in_seconds(cues: list[Cue]) -> list[Cue]:
+    """For times with no stated unit. Whisper's tables hold milliseconds, and HowTo100M's seconds."""
+    if not cues or any(cue.start % 1 or cue.end % 1 for cue in cues):
+        return cues
+    duration = statistics.median(cue.end - cue.start for cue in cues)
+    letters = statistics.median(len(cue.text) for cue in cues)
+    if duration < max(LONGEST_CUE, SLOWEST_LETTER * letters):
+        return cues
+    return [Cue(cue.start / 1000, cue.end / 1000, cue.text) for cue in cues]
+
+
+def _from_table(path: str) -> list[Cue]:
+    table = tables.read_tables(path, {"start": [], "end": [], "text": []})[0]
+    rows = [(place, table.pick(cells)) for place, cells in table.lines]
+    headings = table.heading("start"), table.heading("end")
+    units = {times.unit_of(heading) for heading in headings} - {None}
+    if len(units) > 1:
+        raise UserError(f"{path} gives start and end in different units. Use one.")
+    cells = [(place, row[column]) for place, row in rows for column in ("start", "end")]
+    seconds = times.parse_seconds(cells, " ".join(headings))
+    cues = _cues(zip(seconds[::2], seconds[1::2], [row["text"] for _, row in rows], strict=True))
+    return cues if units or any(":" in text for _, text in cells) else _in_seconds(cues)
+
+
+def _from_json(place: str, document: Any) -> list[Cue]:
     try:
-        rows = zip(fields["start"], fields["end"], fields["text"], strict=True)
-        return [
-            Cue(float(start), float(end), text if isinstance(text, str) else "") for start, end, text in rows
-        ]
-    except (KeyError, TypeError, ValueError):
-        raise UserError(f"{place} must hold lists of one length named start, end and text.") from None
+        return _in_seconds(_cues(_json_rows(document)))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise UserError(
+            f"{place} must hold lists of one length named start, end and text, or a transcript with times "
+            "as Whisper or YouTube writes it."
+        ) from None
 
 
-def spoken_during(cues: list[Cue], times: np.ndarray) -> list[str]:
+def _json_rows(document: Any) -> Any:
+    match document:
+        case {"start": list(starts), "end": list(ends), "text": list(texts)}:  # HowTo100M
+            return zip(starts, ends, texts, strict=True)
+        case {"segments": list(items)} | {"chunks": list(items)} | {"transcription": list(items)} | [*items]:
+            return map(_json_row, items)
+        case {"events": list(events)}:
+            return (_json_row(event) for event in events if "segs" in event)
+    raise ValueError
+
+
+def _json_row(item: Any) -> tuple[Any, Any, Any]:
+    match item:
+        case {"start": start, "end": end, "text": text}:  # Whisper, faster-whisper, WhisperX
+            return start, end, text
+        case {"timestamp": [start, end], "text": text}:  # transformers, whose last chunk may have no end
+            return start, start + 1 if end is None else end, text
+        case {"offsets": {"from": start, "to": end}, "text": text}:  # whisper.cpp
+            return start / 1000, end / 1000, text
+        case {"start": start, "duration": duration, "text": text}:  # youtube-transcript-api
+            return start, float(start) + float(duration), text
+        case {"tStartMs": start, "segs": parts}:  # YouTube's json3
+            end = start + item.get("dDurationMs", 0)
+            return start / 1000, end / 1000, "".join(part["utf8"] for part in parts)
+    raise ValueError
+
+
+def spoken_during(cues: list[Cue], spans: np.ndarray) -> list[str]:
     """Cues are matched to segments by time, so either may run longer than the other."""
     cues = sorted(cue for cue in cues if cue.text)
     starts, ends = np.array([cue.start for cue in cues]), np.array([cue.end for cue in cues])
     return [
         " ".join(cues[index].text for index in np.flatnonzero((starts < end) & (ends > start)))
-        for start, end in times
+        for start, end in spans
     ]
