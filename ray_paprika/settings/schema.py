@@ -32,6 +32,7 @@ class Knowledge(Section):
     articles: InputPath | None = None
     titles: InputPath | None = None
     embeddings: InputPath | None = None
+    trust_embeddings: bool = False
     dedup_embeddings: InputPath | None = None
     text_model: str = "sentence-transformers/all-mpnet-base-v2"
 
