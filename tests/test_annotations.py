@@ -34,6 +34,7 @@ def splits_of(annotations):
     [
         ("Start (ms),End (ms)", "30000,90000", {}),
         ("start_ms,end_ms", '"30,000","90,000"', {}),
+        ("start,end\n,,,[ms],[ms]", "30000,90000", {}),
         ("startMillis,endMillis", "30.000,90.000", {}),
         ("Start time [msec],End time", "30000,90000", {}),
         ("start in minutes,end in minutes", "0.5,1.5", {}),

@@ -29,6 +29,8 @@ SAVED_AS = {
     "title and gaps": lambda t: ("My labels, v2\n\n" + t.replace("\n", "\n,,,,,\n")).encode(),
     "header case": lambda t: t.replace("video,task,step,start", "Video ID, TASK ,Step,Start (s)").encode(),
     "spelling": lambda t: t.replace("NA,Tea", "NA,TEA.").encode(),
+    "pasted": lambda t: ("```csv\n" + t.replace("Pour", "Pour\0").replace("NA", "\ufeffNA") + "```").encode(),
+    "full width": lambda t: t.replace("0.5", "\uff10\uff0e\uff15").replace("test", "\uff54est").encode(),
     "clock": lambda t: t.replace("70.5", "1:10.5").encode(),
     "file names": lambda t: t.replace("007", "007.MP4").encode(),
 }

@@ -69,8 +69,8 @@ def require_match(quality: MatchQuality | None, trusted: bool) -> None:
         return
     how_much = "no" if quality.deviations < CHANCE else "hardly"
     text = (
-        f"the step embeddings match the features {how_much} better than chance: a segment's cosine with its nearest "
-        f"step is {quality.cosine:.3f}, and {quality.cosine_by_chance:.3f} with vectors turned at random"
+        f"the step embeddings match the features {how_much} better than chance: a segment's cosine with its "
+        f"nearest step is {quality.cosine:.3f}, and {quality.cosine_by_chance:.3f} after a random rotation"
     )
     if trusted or not quality.conclusive or quality.deviations >= CHANCE:
         console.warn(f"{text}. Check that both come from one encoder, and that the videos show these steps.")

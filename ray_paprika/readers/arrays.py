@@ -14,9 +14,13 @@ def main_array(arrays: dict[str, np.ndarray], name: str) -> np.ndarray:
     if name in numeric:
         return arrays[name]
     others = [key for key in numeric if key not in TIME_ARRAYS]
-    if len(others) != 1:
-        found = f"{len(others):,}, such as {', '.join(others[:3])}" if others else "none"
-        raise ValueError(f"expected one array of numbers, or one named {name!r}; found {found}")
+    if not others:
+        raise ValueError("it holds no array of numbers")
+    if len(others) > 1:
+        raise ValueError(
+            f"it holds {len(others):,} arrays, such as {' and '.join(others[:2])}: "
+            f"name the right one {name!r}, or if each is a video's, save each in a file of its own"
+        )
     return arrays[others[0]]
 
 

@@ -1,6 +1,7 @@
 """Which annotated videos train, validate and test."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 
@@ -20,7 +21,7 @@ MOST_SPLIT_VALUES = 12  # folds, say
 
 def split_named(text: str) -> str | None:
     """The split that a cell names, '' if it is blank, and None if it names none."""
-    plain = re.sub(r"[\W_]*(set|data|split)?\W*$", "", text.casefold().strip())
+    plain = re.sub(r"[\W_]*(set|data|split)?\W*$", "", unicodedata.normalize("NFKC", text).casefold())
     return SPLIT_NAMES.get(plain) if text else ""
 
 

@@ -16,6 +16,7 @@ from ray_paprika.readers.workbooks import WORKBOOK_SUFFIXES, Line, read_sheets
 from ray_paprika.store import storage
 
 DELIMITERS = ",\t;|"
+NO_CONTENT = re.compile(r"^```\w*$|[\0\u200b\ufeff]", re.MULTILINE)  # code fences and invisible marks
 ROWS_ABOVE_HEADER = 20
 TIME_COLUMNS = ("start", "end")  # their headings may name a unit
 
@@ -57,7 +58,8 @@ def read_tables(path: str, required: Columns, optional: Columns | None = None) -
         for _, header in itertools.islice(lines, ROWS_ABOVE_HEADER):
             positions = {column: _position(header, column, others) for column, others in wanted.items()}
             if all(positions[column] is not None for column in required):
-                return Table(sheet, header, positions, _body(path, lines, header, positions))
+                header, rest = _with_units_row(header, lines)
+                return Table(sheet, header, positions, _body(path, rest, header, positions))
         return None
 
     needs = f"{path} needs a header row with the columns {', '.join(required)}"
@@ -120,7 +122,7 @@ def one_spelling(names: Iterable[str]) -> dict[str, str]:
 def _read(path: str) -> str:
     if path.lower().endswith((".xls", ".xlsb", ".ods", ".numbers")):
         raise UserError(f"{path} is a kind of workbook that is not read. Save it as .xlsx or as CSV UTF-8.")
-    return storage.read_text(path)
+    return NO_CONTENT.sub("", storage.read_text(path))
 
 
 def _lines(path: str, text: str, delimiter: str) -> Iterator[Line]:
@@ -144,6 +146,17 @@ def _position(header: list[str], column: str, other_names: Sequence[str]) -> int
     found = [at for name in names for at, heading in enumerate(headings) if heading == name]
     # Frame numbers need a rate, so any other column of the same times is better.
     return min(found, key=lambda at: times.unit_of(header[at]) == "frames", default=None)
+
+
+def _with_units_row(header: list[str], lines: Iterator[Line]) -> tuple[list[str], Iterator[Line]]:
+    """A row of nothing but units, right under the header, is a part of the header."""
+    first = list(itertools.islice(lines, 1))
+    cells = first[0][1] if first else []
+    units = [cell for cell in cells if cell.strip("-")]
+    if len(units) < 2 or not all(times.unit_of(cell) and not times.without_unit(cell) for cell in units):
+        return header, itertools.chain(first, lines)
+    pairs = itertools.zip_longest(header, cells[: len(header)], fillvalue="")
+    return [f"{heading} {unit}" if unit in units else heading for heading, unit in pairs], lines
 
 
 def _body(

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from ray_paprika.errors import UserError
@@ -58,6 +59,7 @@ def parse_seconds(
     in_heading = RATE.search(heading.casefold())
     rates = [float(in_heading[1])] * len(cells) if in_heading else rates or [None] * len(cells)
     clock_format = found[0] if (found := CLOCK_FORMAT.search(heading.casefold())) else ""
+    cells = [(place, unicodedata.normalize("NFKC", text)) for place, text in cells]  # full-width digits
     decimal_marks = _decimal_marks([text for _, text in cells])
     seconds = []
     for (place, text), rate in zip(cells, rates, strict=True):
