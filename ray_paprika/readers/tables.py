@@ -58,7 +58,7 @@ def read_tables(path: str, required: Columns, optional: Columns | None = None) -
         for _, header in itertools.islice(lines, ROWS_ABOVE_HEADER):
             positions = {column: _position(header, column, others) for column, others in wanted.items()}
             if all(positions[column] is not None for column in required):
-                header, rest = _with_units_row(header, lines)
+                header, rest = _with_units_row(header, lines) if "start" in wanted else (header, lines)
                 return Table(sheet, header, positions, _body(path, rest, header, positions))
         return None
 
