@@ -102,6 +102,7 @@ REFUSED = {
     "dots": ("a." * 400 + "a: 1", "nests deeper"),
     "merge of text": ("corpus: {<<: other}", "line 1: << takes"),
     "template left in": ("output: {{ folder }}", "line 1: a key must be a name"),
+    "tab": ("labels:\n\thops: 2", "Use plain spaces"),
     "dotted and nested": ("labels.hops: 2\nlabels: {hops: 3}", "'hops' twice"),
     "dotted typo": ("labels.hop: 2", "Did you mean labels.hops"),
 }

@@ -85,7 +85,7 @@ def test_quotation_marks_in_whispers_table_swallow_nothing(tmp_path):
         ("a.srt", SRT.replace("09,000 -->", "09,000 ->"), "only 1 of its 2 cues"),
         ("a.srt", "<html>Not found</html>", "is not SRT"),
         ("a.json", {"text": "no times"}, "transcript with times"),
-        ("a.json", [{"start": float("nan"), "end": 1, "text": "a"}], "transcript with times"),
+        ("a.json", [{"start": float("nan"), "end": 1, "text": "a"}], "'nan' is not a time"),
         ("a.csv", "start (s),end (ms),text\n1,2000,a", "different units"),
     ],
 )

@@ -51,23 +51,26 @@ def read_cues(path: str) -> list[Cue]:
     if suffix in (".json", ".json3"):
         return _from_json(path, storage.read_json(path))
     if suffix in (".srt", ".vtt", ".sbv"):
-        return _cues(read_captions(path, text))
+        return _cues(path, read_captions(path, text))
     if WHISPER_TSV.fullmatch(text):  # Whisper leaves quotation marks as they are, which a table may not
         rows = [(*line.split("\t"), "")[:3] for line in text.split("\n")[1:] if line]
-        return _in_seconds(_cues(rows))
+        return _in_seconds(_cues(path, rows))
     return _from_table(path)
 
 
-def _cues(rows: Any) -> list[Cue]:
-    """From (start, end, text), leaving out those with no words. Raises ValueError for a bad time."""
-    cues = []
-    for start, end, text in rows:
-        if isinstance(text, str) and text.strip():
-            start, end = float(start), float(end)
-            if not math.isfinite(start + end):
-                raise ValueError("a time is not a number")
-            cues.append(Cue(start, end, " ".join(text.split())))
-    return cues
+def _cues(place: str, rows: Any) -> list[Cue]:
+    """From (start, end, text), leaving out those with no words."""
+    return [
+        Cue(_time(place, start), _time(place, end), " ".join(text.split()))
+        for start, end, text in rows
+        if isinstance(text, str) and text.strip()
+    ]
+
+
+def _time(place: str, value: Any) -> float:
+    if isinstance(value, int | float) and math.isfinite(value):
+        return float(value)
+    return times.parse_seconds([(place, str(value))])[0]
 
 
 def _in_seconds(cues: list[Cue]) -> list[Cue]:
@@ -90,13 +93,13 @@ def _from_table(path: str) -> list[Cue]:
         raise UserError(f"{path} gives start and end in different units. Use one.")
     cells = [(place, row[column]) for place, row in rows for column in ("start", "end")]
     seconds = times.parse_seconds(cells, " ".join(headings))
-    cues = _cues(zip(seconds[::2], seconds[1::2], [row["text"] for _, row in rows], strict=True))
+    cues = _cues(path, zip(seconds[::2], seconds[1::2], [row["text"] for _, row in rows], strict=True))
     return cues if units or any(":" in text for _, text in cells) else _in_seconds(cues)
 
 
 def _from_json(place: str, document: Any) -> list[Cue]:
     try:
-        return _in_seconds(_cues(_json_rows(document)))
+        return _in_seconds(_cues(place, _json_rows(document)))
     except (AttributeError, LookupError, TypeError, ValueError):
         raise UserError(
             f"{place} must hold lists of one length named start, end and text, or a transcript with times "

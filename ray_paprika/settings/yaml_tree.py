@@ -16,7 +16,9 @@ def parse_yaml(text: str, source: str, folder: str) -> Any:
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except yaml.YAMLError as error:
-        raise UserError(f"{source} is not valid YAML: {error}") from None
+        odd_spaces = "\t" in text or "\N{NO-BREAK SPACE}" in text
+        hint = "\nIt holds tabs or no-break spaces. Use plain spaces." if odd_spaces else ""
+        raise UserError(f"{source} is not valid YAML: {error}{hint}") from None
     except RecursionError:
         raise too_deep(source) from None
     return None if root is None else _Converter(source, folder, len(text)).convert(root, 0)
