@@ -105,6 +105,20 @@ def test_joined_recordings_follow_each_other(tmp_path, suffix, codec, starts, so
     assert seen(join(tmp_path / f"joined.{suffix}", *parts), 2) == [0, 1, 2]
 
 
+@pytest.mark.parametrize(("suffix", "codec"), [("mkv", "libx264"), ("webm", "libvpx"), ("flv", "libx264")])
+def test_appended_files_that_a_player_plays_through(tmp_path, suffix, codec):
+    parts = [record(tmp_path / f"{colour}.{suffix}", [colour] * 2, codec=codec) for colour in range(3)]
+    assert seen(join(tmp_path / f"joined.{suffix}", *parts), 2) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "avi", "flv"])
+def test_half_a_download_is_refused(tmp_path, suffix):
+    whole = record(tmp_path / f"a.{suffix}", RGB * 3, muxer={"movflags": "faststart"}).read_bytes()
+    (tmp_path / f"a.{suffix}").write_bytes(whole[: len(whole) * 2 // 3])
+    with pytest.raises(ValueError, match="truncated"):
+        seen(tmp_path / f"a.{suffix}")
+
+
 def test_the_sound_keeps_the_clock_going_in_a_transport_stream(tmp_path):
     still = record(tmp_path / "still.mts", [0, *[None] * 14, 1, 1, 1], sound=18)
     assert seen(still, 3) == [0, 0, 0, 0, 0, 1]

@@ -22,6 +22,7 @@ DEMUXER_OPTIONS = {
 LOST_SECONDS = 2.0  # a file that lacks or cannot decode more than this is broken
 LOST_SHARE = 0.2  # and so is a short one that lacks this much of itself
 JUMP_SECONDS = 10.0  # as in FFmpeg: a longer leap of the timestamps starts another recording
+REORDER_SECONDS = 0.5  # a shorter step back is a writer's slip, not another recording
 PADDING_BYTES = 8192  # may follow the last packet of an MPEG file
 SOUND_LEAD_SECONDS = 1.5  # how far the sound may be stored ahead of its picture
 
@@ -47,12 +48,15 @@ class Playback:
         self.av, self.container, self.file_bytes = av, container, file_bytes
         self.track = _main_track(av, container)
         self.tick = float(self.track.time_base)
-        # MPEG-TS and its kin have no header, and recordings in them are joined by appending the files.
-        self.may_be_joined = bool(container.format.flags & av.format.Flags.ts_discont.value)
-        self.stated_seconds = 0.0 if self.may_be_joined else (container.duration or 0) / av.time_base
+        # MPEG-TS and its kin have no header, and their timestamps may jump at any packet.
+        self.is_broadcast = bool(container.format.flags & av.format.Flags.ts_discont.value)
+        # A frame takes a tick at least. That shows a truncated AVI, whose duration FFmpeg scales down.
+        stated_seconds = max((container.duration or 0) / av.time_base, self.track.frames * self.tick)
+        self.stated_seconds = 0.0 if self.is_broadcast else stated_seconds
         self.end = 0.0  # of the pictures read so far
         self._shift = -round((container.start_time or 0) / av.time_base / self.tick)
-        self._last_dts = -math.inf
+        self._last_dts: int | None = None
+        self._latest_start = -math.inf
         self._sound_seconds = 0.0
 
     def packets(self) -> Iterator[Any]:
@@ -60,6 +64,8 @@ class Playback:
         sound = next((track.index for track in self.container.streams.audio), None)
         last_timestamp, last_byte = 0.0, 0
         for packet in self.container.demux():
+            if not packet.size and packet.pts is None and packet.dts is None:
+                break  # PyAV's end marks, which fail if a track has appeared since the start
             if packet.pts is None:
                 packet.pts = packet.dts
             if packet.pts is not None:
@@ -96,16 +102,22 @@ class Playback:
     def _put_on_clock(self, packet: Any) -> None:
         if packet.pts is None:
             packet.pts = round(self.end / self.tick) - self._shift
-        if self.may_be_joined and packet.dts is not None:
-            played = self._played_seconds()
-            leaps = (packet.dts + self._shift) * self.tick > played + JUMP_SECONDS
-            is_first = self._last_dts == -math.inf
-            if packet.dts < self._last_dts or (leaps and not is_first):
-                self._shift = round(played / self.tick) - packet.pts
-            self._last_dts = packet.dts
+        if self._starts_another_recording(packet):
+            self._shift = round(self._played_seconds() / self.tick) - packet.pts
+        self._last_dts = self._last_dts if packet.dts is None else packet.dts
         packet.pts += self._shift
         if not packet.is_discard:  # an edit list hides the pictures between a keyframe and a cut
+            self._latest_start = max(self._latest_start, packet.pts * self.tick)
             self.end = max(self.end, (packet.pts + (packet.duration or 1)) * self.tick)
+
+    def _starts_another_recording(self, packet: Any) -> bool:
+        if not self.is_broadcast:  # a keyframe is never shown before the pictures that are stored before it
+            goes_back = (packet.pts + self._shift) * self.tick < self._latest_start - REORDER_SECONDS
+            return bool(goes_back and packet.is_keyframe and not packet.is_discard)
+        if packet.dts is None or self._last_dts is None:
+            return False
+        leaps = (packet.dts + self._shift) * self.tick > self._played_seconds() + JUMP_SECONDS
+        return bool(leaps or packet.dts < self._last_dts)
 
     def _played_seconds(self) -> float:
         """The sound keeps the clock going while the picture stands still or is missing."""
@@ -117,7 +129,7 @@ class Playback:
         if self.stated_seconds - last_timestamp > min(LOST_SECONDS, LOST_SHARE * self.stated_seconds):
             raise ValueError(f"truncated: it holds {last_timestamp:.1f} of {self.stated_seconds:.1f} s")
         unplayed_bytes = self.file_bytes - last_byte
-        if self.may_be_joined and unplayed_bytes > max(PADDING_BYTES, LOST_SHARE * self.file_bytes):
+        if self.is_broadcast and unplayed_bytes > max(PADDING_BYTES, LOST_SHARE * self.file_bytes):
             raise ValueError(
                 f"its picture ends at {self.end:.1f} s, long before the file does. "
                 "If it joins recordings of different devices, keep them as separate files"
