@@ -105,10 +105,11 @@ def test_joined_recordings_follow_each_other(tmp_path, suffix, codec, starts, so
     assert seen(join(tmp_path / f"joined.{suffix}", *parts), 2) == [0, 1, 2]
 
 
-@pytest.mark.parametrize(("suffix", "codec"), [("mkv", "libx264"), ("webm", "libvpx"), ("flv", "libx264")])
-def test_appended_files_that_a_player_plays_through(tmp_path, suffix, codec):
+@pytest.mark.parametrize(("suffix", "codec"), [("mkv", "libx264"), ("webm", "libvpx")])
+def test_appended_files_with_a_header_each_are_refused(tmp_path, suffix, codec):
     parts = [record(tmp_path / f"{colour}.{suffix}", [colour] * 2, codec=codec) for colour in range(3)]
-    assert seen(join(tmp_path / f"joined.{suffix}", *parts), 2) == [0, 1, 2]
+    with pytest.raises(ValueError, match="clock starts again"):
+        seen(join(tmp_path / f"joined.{suffix}", *parts))
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "avi", "flv"])

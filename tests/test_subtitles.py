@@ -12,6 +12,8 @@ from ray_paprika.errors import UserError
 from ray_paprika.readers import subtitles
 from ray_paprika.readers.captions import read_captions
 from ray_paprika.readers.subtitle_files import match_files
+from ray_paprika.readers.subtitle_times import Extent, require_same_clock
+from ray_paprika.settings.schema import Corpus
 
 CUES = [(1, 4, "boil it"), (9, 31.5, "pour")]
 SRT = "1\n00:00:01,000 --> 00:00:04,000\nboil\nit\n\n2\n00:00:09,000 --> 00:00:31,500\npour"
@@ -177,3 +179,41 @@ def test_files_that_are_not_used_are_named():
     strays = ["v.2.srt", "v.part2.en.srt", "v.intro.vtt", "v_top.srt", "w.en.vtt", "v.info.json"]
     found = match_files([*strays, "v.mp4", "v.ass", "u.srt", "u.txt"], {"v", "u"}, "en")
     assert (found.files, found.unmatched, found.unread) == ({"u": "u.srt"}, strays, ["v.ass"])
+
+
+def compare(factor=1.0, offset=0, videos=20, changed=20, **corpus):
+    """Speech from 2 s to 290 s of videos of 300 s, of which some have their times changed."""
+    right = [subtitles.Cue(start, start + 8, "stir") for start in range(2, 290, 10)]
+    wrong = [
+        subtitles.Cue(factor * start + offset, factor * end + offset, text) for start, end, text in right
+    ]
+    extents = {f"v{n}": Extent.of(wrong if n < changed else right) for n in range(videos)}
+    extents["silent"] = Extent.of([])
+    require_same_clock(extents, dict.fromkeys(extents, 300), Corpus(subtitles="/subs", **corpus))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"factor": 1000}, "milliseconds"),
+        ({"factor": 25}, "frame numbers.*25 fps"),
+        ({"factor": 60}, "Excel"),
+        ({"factor": 1 / 60}, "minutes"),
+        ({"factor": 1 / 9.6}, "row_seconds"),
+        ({"factor": 1.7}, "segment_seconds"),
+        ({"offset": 3600}, "01:00:00"),
+    ],
+)
+def test_subtitles_on_another_clock_stop_the_run(change, cause):
+    with pytest.raises(UserError, match=cause):
+        compare(**change)
+    compare(**change, trust_times=True)
+
+
+def test_ordinary_differences_stop_nothing(capsys):
+    compare(offset=25)
+    assert not capsys.readouterr().err
+    compare(factor=3, changed=1)
+    assert "past the end of these videos:\n  v0" in capsys.readouterr().err
+    compare(factor=0.1, videos=1)
+    assert "only the start" in capsys.readouterr().err

@@ -25,6 +25,7 @@ JUMP_SECONDS = 10.0  # as in FFmpeg: a longer leap of the timestamps starts anot
 REORDER_SECONDS = 0.5  # a shorter step back is a writer's slip, not another recording
 PADDING_BYTES = 8192  # may follow the last packet of an MPEG file
 SOUND_LEAD_SECONDS = 1.5  # how far the sound may be stored ahead of its picture
+KEEP_APART = "If it joins several recordings, keep them as separate files, or join them in a video editor"
 
 
 @contextmanager
@@ -102,22 +103,22 @@ class Playback:
     def _put_on_clock(self, packet: Any) -> None:
         if packet.pts is None:
             packet.pts = round(self.end / self.tick) - self._shift
-        if self._starts_another_recording(packet):
-            self._shift = round(self._played_seconds() / self.tick) - packet.pts
-        self._last_dts = self._last_dts if packet.dts is None else packet.dts
+        if self.is_broadcast and packet.dts is not None:
+            if self._last_dts is not None and self._jumps(self._last_dts, packet.dts):
+                self._shift = round(self._played_seconds() / self.tick) - packet.pts
+            self._last_dts = packet.dts
         packet.pts += self._shift
-        if not packet.is_discard:  # an edit list hides the pictures between a keyframe and a cut
-            self._latest_start = max(self._latest_start, packet.pts * self.tick)
-            self.end = max(self.end, (packet.pts + (packet.duration or 1)) * self.tick)
+        if packet.is_discard:  # an edit list hides the pictures between a keyframe and a cut
+            return
+        start = packet.pts * self.tick
+        if packet.is_keyframe and start < self._latest_start - REORDER_SECONDS and not self.is_broadcast:
+            # FFmpeg reads some of such appended files, and drops others without a word.
+            raise ValueError(f"its clock starts again after {self.end:.1f} s. {KEEP_APART}")
+        self._latest_start = max(self._latest_start, start)
+        self.end = max(self.end, start + (packet.duration or 1) * self.tick)
 
-    def _starts_another_recording(self, packet: Any) -> bool:
-        if not self.is_broadcast:  # a keyframe is never shown before the pictures that are stored before it
-            goes_back = (packet.pts + self._shift) * self.tick < self._latest_start - REORDER_SECONDS
-            return bool(goes_back and packet.is_keyframe and not packet.is_discard)
-        if packet.dts is None or self._last_dts is None:
-            return False
-        leaps = (packet.dts + self._shift) * self.tick > self._played_seconds() + JUMP_SECONDS
-        return bool(leaps or packet.dts < self._last_dts)
+    def _jumps(self, last_dts: int, dts: int) -> bool:
+        return dts < last_dts or (dts + self._shift) * self.tick > self._played_seconds() + JUMP_SECONDS
 
     def _played_seconds(self) -> float:
         """The sound keeps the clock going while the picture stands still or is missing."""
@@ -130,10 +131,7 @@ class Playback:
             raise ValueError(f"truncated: it holds {last_timestamp:.1f} of {self.stated_seconds:.1f} s")
         unplayed_bytes = self.file_bytes - last_byte
         if self.is_broadcast and unplayed_bytes > max(PADDING_BYTES, LOST_SHARE * self.file_bytes):
-            raise ValueError(
-                f"its picture ends at {self.end:.1f} s, long before the file does. "
-                "If it joins recordings of different devices, keep them as separate files"
-            )
+            raise ValueError(f"its picture ends at {self.end:.1f} s, long before the file does. {KEEP_APART}")
 
 
 def _main_track(av: Any, container: Any) -> Any:

@@ -20,7 +20,12 @@ class Agreement(NamedTuple):
     reach: float | None  # how far into the median video its last item ends, as a share
 
 
-def compare_times(spans: Spans, lengths: Mapping[str, float], row_seconds: float | None = None) -> Agreement:
+def compare_times(
+    spans: Spans,
+    lengths: Mapping[str, float],
+    row_seconds: float | None = None,
+    frames_cure: str = "set annotation_fps",
+) -> Agreement:
     """`lengths` are in seconds; `row_seconds` is the time that a row of features was taken to cover."""
     names = [name for name in spans if len(spans[name]) and name in lengths]
     if not names:
@@ -40,7 +45,7 @@ def compare_times(spans: Spans, lengths: Mapping[str, float], row_seconds: float
     problem = None
     if late.mean() > OVERRUN_SHARE:
         times = np.array([item[:2] for name in past_the_end[:1000] for item in spans[name]], np.float64)
-        cause = _why_late(float(np.median(reach[late])), times, row_seconds, float(late.mean()))
+        cause = _why_late(float(np.median(reach[late])), times, row_seconds, float(late.mean()), frames_cure)
         problem = f"run past the end of {late.sum():,} of {len(names):,} videos: {example(late)}. {cause}"
     elif _all_end_early(reach, length - last):
         cause = _why_early(float(np.quantile(reach, 0.9)), row_seconds)
@@ -54,7 +59,9 @@ def _all_end_early(reach: np.ndarray, seconds_left: np.ndarray) -> bool:
     return bool(nearly_all < (EARLY_END if much_is_left else VERY_EARLY_END))
 
 
-def _why_late(factor: float, times: np.ndarray, row_seconds: float | None, share: float) -> str:
+def _why_late(
+    factor: float, times: np.ndarray, row_seconds: float | None, share: float, frames_cure: str
+) -> str:
     if 10 < factor < 100 and (times % 60 == 0).mean() > 0.9:
         return (
             "All are whole minutes: likely Excel has made 1:02:00 of 1:02. "
@@ -67,7 +74,7 @@ def _why_late(factor: float, times: np.ndarray, row_seconds: float | None, share
         rows = f"a row of features covers about {row_seconds * factor:.2g} s, not {row_seconds:g}"
         rows += ": set segment_seconds"
     if factor > 4 and (times % 1 == 0).all():
-        frames = f"They are likely frame numbers, at {factor:.0f} or more a second: set annotation_fps."
+        frames = f"They are likely frame numbers, at {factor:.0f} or more a second: {frames_cure}."
         return f"{frames} Or {rows}." if rows else frames
     cut_short = "these videos or their features are cut short, or their times are mistyped"
     return f"Likely {rows}. Or {cut_short}." if rows and share > 0.3 else f"Likely {cut_short}."

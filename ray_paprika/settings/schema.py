@@ -65,6 +65,7 @@ class Corpus(AnnotatedSource):
     tasks: InputPath | None = None
     task_names: InputPath | None = None
     subtitles: InputPath | None = None
+    subtitle_language: str = "en"
     videos: Annotated[list[str], COMMA_LIST] | None = None
     skip_unreadable: bool = False
     shard_segments: PositiveInt = 12_000
