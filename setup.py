@@ -44,6 +44,7 @@ setup(
         "torch>=2.13",
         "typer",
         "webvtt-py",
+        "xxhash",
     ],
     extras_require={"video": VIDEO, "planning": PLANNING, "dev": PLANNING + DEV},
     entry_points={"console_scripts": ["paprika = ray_paprika.cli.main:main"]},

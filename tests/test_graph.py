@@ -98,7 +98,7 @@ def test_transitions_join_only_neighbours_in_time(seed, parts):
     matches = Scores(*np.nonzero(dense), dense[dense > 0])
     total = counting.SparseSum((5, 5))
     for part in range(parts):
-        total.add(counting.transition_sums(matches, segment, 5, part, parts))
+        total.add(counting.slice_rows(counting.transition_sums(matches, segment, 5), parts)[part].tocsr())
     expected = sum(np.outer(dense[row - 1], dense[row]) for row in np.flatnonzero(segment))
     assert (total.total().toarray() == expected).all()
 

@@ -7,6 +7,7 @@ import time
 
 import networkx
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support import label_rows, paprika, shared
@@ -15,7 +16,7 @@ import ray_paprika
 from ray_paprika.errors import UserError
 from ray_paprika.pipeline import graph as graph_stage
 from ray_paprika.pipeline.pipeline import Pipeline
-from ray_paprika.runtime.parallel import run_pool
+from ray_paprika.runtime.streaming import stream
 from ray_paprika.settings.load import load_config
 from ray_paprika.simulation.corpus import demo_articles, simulate
 
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("ray_session")
 @pytest.mark.parametrize(("actors", "block", "shard", "pairs"), [(1, 1024, 10**5, 10**9), (2, 7, 150, 9000)])
 def test_golden_case(tmp_path, monkeypatch, actors, block, shard, pairs):
     golden = shared("golden")
-    monkeypatch.setattr(graph_stage, "PAIRS_PER_PART", pairs)
+    monkeypatch.setattr(graph_stage, "PAIRS_PER_GROUP", pairs)
     layout = (
         f"resources.actors={actors}",
         f"resources.block_segments={block}",
@@ -62,12 +63,12 @@ def test_a_change_redoes_what_depends_on_it_and_no_more(simulated):
     base = Pipeline(load_config(simulated))
     same = Pipeline(load_config(simulated, ["resources.actors=1", "seed=5", "pretrain.epochs=1"]))
     hops = Pipeline(load_config(simulated, ["labels.hops=2"]))
-    assert same.labels == base.labels != hops.labels
-    assert hops.graph == base.graph
+    assert same.labels.folder == base.labels.folder != hops.labels.folder
+    assert hops.graph.folder == base.graph.folder
     assert "nrl_out_2" in label_rows(hops.label_outputs())[0]
     edges = Pipeline(load_config(simulated, ["graph.min_transition=1e9"]))
-    assert edges.matches == base.matches
-    assert edges.graph.manifest["edges"] < base.graph.manifest["edges"]
+    assert edges.matches.folder == base.matches.folder
+    assert edges.graph.build().manifest.edges < base.graph.build().manifest.edges
 
 
 def test_unreadable_files_are_all_listed_or_skipped_and_mended_ones_are_read(tmp_path):
@@ -79,9 +80,11 @@ def test_unreadable_files_are_all_listed_or_skipped_and_mended_ones_are_read(tmp
     np.save(features / "wide.npy", np.ones((2, 1024)))
 
     def videos(*overrides):
-        return Pipeline(load_config(config, [f"output={tmp_path}/out", *overrides])).features.manifest[
-            "videos"
-        ]
+        return (
+            Pipeline(load_config(config, [f"output={tmp_path}/out", *overrides]))
+            .features.build()
+            .manifest.videos
+        )
 
     listed = r"(?s)4 unreadable.*cut.npy: truncated.*empty.npy: the file is empty.*NaN.*1024, but 512"
     with pytest.raises(UserError, match=listed):
@@ -152,11 +155,11 @@ def test_a_mistake_exits_with_2_and_no_traceback(simulated):
 
 
 def test_two_long_items_go_to_two_actors(tmp_path):
-    def work(item):
+    def work(item, block):
         (tmp_path / item).write_text(str(os.getpid()))
         deadline = time.monotonic() + 60
         while len(list(tmp_path.iterdir())) < 2 and time.monotonic() < deadline:
             time.sleep(0.05)
 
-    run_pool(load_config(None, []), "Waiting", lambda device: work, lambda: ["a", "b"], 2)
+    stream(load_config(None, []), "Waiting", ["a", "b"], lambda _: pa.table({"x": [1]}), lambda device: work)
     assert (tmp_path / "a").read_text() != (tmp_path / "b").read_text()

@@ -82,7 +82,7 @@ def test_extraction_resumes_by_video_and_never_passes_over_a_failure(ray_session
     )
     with pytest.raises(UserError, match=r"bad\.mp4: corrupt"):
         ray_paprika.extract(config)
-    [done] = (tmp_path / "out").rglob("*.npz")
+    [done] = (tmp_path / "out/extract").rglob("*.npz")
     written = os.stat(done).st_mtime_ns
     with pytest.raises(UserError, match=r"bad\.mp4: corrupt"):
         ray_paprika.label(config)

@@ -11,7 +11,7 @@ from ray_paprika.labels.objectives import Objective, head_weights, objective_tab
 from ray_paprika.pipeline import sources
 from ray_paprika.pipeline.ingest import report_unreadable
 from ray_paprika.pipeline.knowledge import make_knowledge
-from ray_paprika.pipeline.subtitles import check_speech
+from ray_paprika.pipeline.speech import check_speech
 from ray_paprika.readers.corpus_tasks import read_video_tasks
 from ray_paprika.readers.features import VideoFile, read_video, require_one_encoder
 from ray_paprika.readers.video import count_segments
@@ -60,7 +60,9 @@ def check(config: Config) -> dict[str, Any]:
             sample, knowledge.embeddings, config.graph
         ).matches_per_segment
     if "ds" in config.pretrain.objectives or config.corpus.subtitles:
-        counts["videos_with_subtitles"] = check_speech(config, {f: inspected[0][f][0] for f in readable})
+        counts["videos_with_subtitles"] = check_speech(
+            config, corpus.files, {f: inspected[0][f][0] for f in readable}
+        )
     counts["benchmarks"] = {
         selection.name: {
             "videos": len(selection.files),

@@ -7,21 +7,18 @@ import os
 from pathlib import Path
 from typing import Any
 
-import pyarrow.compute as pc
-
 from ray_paprika.commands.checking import check as check_inputs
 from ray_paprika.errors import UserError
 from ray_paprika.graph.procedural_graph import ProceduralGraph
 from ray_paprika.pipeline import sources
-from ray_paprika.pipeline.extract import extract_features, extraction_place
-from ray_paprika.pipeline.graph import open_graph
 from ray_paprika.pipeline.ingest import report_unreadable
+from ray_paprika.pipeline.named_features import extract_by_name
 from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.reports import explanation
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.load import load_config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact, fingerprint
+from ray_paprika.store.artifacts import fingerprint
 from ray_paprika.sweeps.runner import SweepRunner
 from ray_paprika.tracking.dashboard import serve
 from ray_paprika.tracking.location import tracking_uri
@@ -58,24 +55,20 @@ def extract(config: PathLike, *overrides: str) -> Result:
     selections = [sources.select_all(name, source) for name, source in named.items() if source.video_folder]
     if not selections:
         raise UserError("Set corpus.video_folder to your videos.")
-    extracted = [extract_features(settings, selection) for selection in selections]
-    report_unreadable(settings, sorted({line for _, lines in extracted for line in lines}), settings.output)
-    return {
-        "videos": len({file.path for files, _ in extracted for file in files}),
-        "encoder": settings.encoder_name,
-        "features": extraction_place(settings, selections[0].source) / "features",
-    }
+    folders, done, problems = zip(*(extract_by_name(settings, each) for each in selections), strict=True)
+    report_unreadable(settings, sorted(set().union(*problems)), settings.output)
+    return {"videos": len(set().union(*done)), "encoder": settings.encoder_name, "features": folders[0]}
 
 
 def load_graph(config: PathLike, *overrides: str) -> ProceduralGraph:
     """The graph; `.to_networkx()` gives it as a DiGraph."""
-    return open_graph(_pipeline(config, overrides).graph)
+    return _pipeline(config, overrides).graph.build().load()
 
 
 def export_graph(config: PathLike, *overrides: str) -> Result:
     """Build the graph and write it as GraphML. Without a corpus it holds the articles' edges only."""
     pipeline = _pipeline(config, overrides)
-    graph = open_graph(pipeline.graph)
+    graph = pipeline.graph.build().load()
     files = {
         "graphml": pipeline.graph / "graph.graphml",
         "largest_nodes": pipeline.graph / "largest_nodes.csv",
@@ -116,12 +109,14 @@ def sweep(config: PathLike, sweep: PathLike, *overrides: str) -> Result:
 def explain(config: PathLike, video: str, segment: int, *overrides: str) -> Result:
     """A corpus segment's labels in words, and a picture of its part of the graph."""
     pipeline = _pipeline(config, overrides)
-    if video not in {file.id for file in pipeline.corpus.files}:
+    is_listed = pipeline.corpus.files.has_id_in([video]).any()  # a slip should not wait for the labels
+    labels = pipeline.labels.build().of_video(video) if is_listed else []
+    if not labels:
         raise UserError(
             f"{video!r} is not a corpus video; those held out for validation or test have no labels. "
             f"Try {pipeline.corpus.files[0].id!r}, or `paprika predict` for any other video."
         )
-    labels, graph = _labels_of(pipeline.labels, video), open_graph(pipeline.graph)
+    graph = pipeline.graph.load()
     if not 0 <= segment < len(labels):
         raise UserError(
             f"Video {video!r} has {len(labels)} segments, numbered from 0; there is no {segment}."
@@ -155,11 +150,3 @@ def ui(where: PathLike | None = None, *overrides: str, port: int = 5000, browser
 
 def _pipeline(config: PathLike, overrides: tuple[str, ...]) -> Pipeline:
     return Pipeline(load_config(config, overrides))
-
-
-def _labels_of(labels: Artifact, video: str) -> list[dict[str, Any]]:
-    for index in range(len(labels.manifest["rows"])):
-        wanted = pc.equal(storage.read_table(labels.shard(index), ["video_id"])["video_id"], video)
-        if pc.any(wanted).as_py():
-            return list(storage.read_table(labels.shard(index)).filter(wanted).to_pylist())
-    return []

@@ -13,12 +13,14 @@ from ray_paprika.settings.schema import Graph
 
 SAMPLE_SEGMENTS = 2048
 SAMPLE_PER_VIDEO = 32
+SPARE = 1.5  # so many times the wanted matches lie over the floor
 
 
 class Calibration(NamedTuple):
     score_scale: float
     matches_per_segment: float
     pairs_per_segment: float  # an estimate of the transitions that a segment adds
+    floor: float  # raw scores over it hold all matches, even after more videos have moved the scale
 
 
 def sample_rows(videos: Iterable[np.ndarray]) -> np.ndarray:
@@ -31,14 +33,15 @@ def sample_rows(videos: Iterable[np.ndarray]) -> np.ndarray:
 def calibrate(sample: np.ndarray, embeddings: np.ndarray, settings: Graph) -> Calibration:
     threshold, wanted = settings.match_threshold, settings.matches_per_segment
     most = limits.MEAN_MATCHES_PER_SEGMENT
-    keep = int(len(sample) * (most + 1 if wanted is None else min(wanted, most + 1) + 1))
+    keep = int(len(sample) * (most + 1 if wanted is None else min(wanted, most + 1) * SPARE + 1))
     rows, top, best = _greatest_scores(sample, embeddings, keep, threshold if wanted is None else 0)
-    scale = 1.0
+    scale, floor = 1.0, threshold
     if wanted is not None and len(top):
         # With very few steps, three matches would be most of them.
         passing = max(1, round(len(sample) * min(wanted, len(embeddings) / 4)))
         cut = (top[passing - 1] + top[passing]) / 2 if passing < len(top) else top[-1] / 2
         scale = float(f"{threshold / cut:.5g}")
+        floor = min(float(top[min(int(passing * SPARE), len(top) - 1)]), threshold / scale)
     matches = np.bincount(rows[top * scale > threshold], minlength=len(sample))
     if not matches.any() or matches.mean() > most:
         low, middle, high = np.percentile(best * scale, [0, 50, 100])
@@ -52,7 +55,7 @@ def calibrate(sample: np.ndarray, embeddings: np.ndarray, settings: Graph) -> Ca
             f"graph.match_threshold={threshold:g} passes {passes}. On {len(sample):,} sampled segments the "
             f"best score runs from {low:.3g} to {high:.3g}, with median {middle:.3g}. {cure}"
         )
-    return Calibration(scale, float(matches.mean()), float((matches**2).mean()))
+    return Calibration(scale, float(matches.mean()), float((matches**2).mean()), floor)
 
 
 def _greatest_scores(

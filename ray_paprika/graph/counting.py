@@ -1,5 +1,7 @@
 """Sums over the whole corpus, taken for one slice of the steps and nodes at a time to bound memory."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -22,16 +24,29 @@ class SparseSum:
         return sum(self.stack[1:], self.stack[0])
 
 
-def transition_sums(
-    matches: Scores, segment: np.ndarray, steps: int, part: int = 0, parts: int = 1
-) -> sparse.csr_array:
-    """(steps, steps): products of scores in adjacent segments, for the sources that `part` owns."""
+def transition_sums(matches: Scores, segment: np.ndarray, steps: int) -> sparse.csr_array:
+    """(steps, steps): products of scores in adjacent segments."""
     rows, step_ids, values = matches.rows, matches.steps, matches.values.astype(np.float64)
-    has_next = np.append(segment[1:] == segment[:-1] + 1, False)
-    mine = has_next[rows] & (step_ids % parts == part)
-    before = sparse.csr_array((values[mine], (step_ids[mine], rows[mine] + 1)), shape=(steps, len(segment)))
+    goes_on = np.append(segment[1:] == segment[:-1] + 1, False)[rows]
+    places = step_ids[goes_on], rows[goes_on] + 1
+    before = sparse.csr_array((values[goes_on], places), shape=(steps, len(segment)))
     starts = np.append(0, np.cumsum(np.bincount(rows, minlength=len(segment))))
     return before @ sparse.csr_array((values, step_ids, starts), shape=(len(segment), steps))
+
+
+def slice_rows(sums: sparse.csr_array, slices: int) -> list[sparse.coo_array]:
+    """Matrices of the same shape that add up to this one. Each row is in one of them."""
+    found = sums.tocoo()
+    order = np.argsort(found.row % slices, kind="stable")
+    pieces = np.split(order, np.cumsum(np.bincount(found.row % slices, minlength=slices))[:-1])
+    return [sparse.coo_array((found.data[at], (found.row[at], found.col[at])), sums.shape) for at in pieces]
+
+
+def total(terms: Sequence[sparse.coo_array]) -> sparse.csr_array:
+    sums = SparseSum(terms[0].shape)
+    for term in terms:
+        sums.add(term.copy().tocsr())  # Ray hands over read-only arrays
+    return sums.total()
 
 
 def strong_transitions(totals: sparse.csr_array, minimum: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ray_paprika.graph.knowledge import Knowledge
-from ray_paprika.pipeline.ingest import shard_paths
+from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.readers import shards
 from ray_paprika.runtime.parallel import run_tasks
 from ray_paprika.settings.schema import Config
@@ -17,36 +17,41 @@ from ray_paprika.store.artifacts import Artifact
 SAMPLE_VIDEOS = 64
 
 
-def prepare_inputs(config: Config, knowledge: Artifact, features: Artifact) -> tuple[Artifact, list[str]]:
+def prepare_inputs(
+    config: Config, knowledge: Artifact, features: FeaturesStage
+) -> tuple[Artifact, list[str]]:
     """The stage, whose `start` folder holds the adapter; and the shards that the adapter trains on."""
-    kind, paths = config.pretrain.adapter, shard_paths(features)
-    artifact = Artifact.of(config.output, "adapter_inputs", knowledge, features, kind)
+    kind, paths = config.pretrain.adapter, features.parts()
+    artifact = Artifact.of(config.output, "adapter_inputs", knowledge, features, [p.key for p in paths], kind)
 
     def make() -> dict[str, Any]:
         run_tasks(
-            config, "Fitting the adapter's start", functools.partial(_fit, kind, knowledge, artifact), [paths]
+            config,
+            "Fitting the adapter's start",
+            functools.partial(_fit, kind, knowledge, artifact),
+            [features],
         )
-        if kind == "context":
-            work = functools.partial(_summarize_shard, features, artifact)
-            run_tasks(config, "Summarizing earlier segments", work, artifact.missing_shards(len(paths)), True)
-        return {"width": features.manifest["width"]}
+        work = functools.partial(_summarize_shard, kind, features, artifact)
+        run_tasks(config, "Summarizing earlier segments", work, artifact.missing_shards(len(paths)), True)
+        return {"width": features.manifest.width}
 
     artifact.build(make)
-    return artifact, [artifact.shard(index) for index in range(len(paths))] if kind == "context" else paths
+    return artifact, [artifact.shard(index) for index in range(len(paths))]
 
 
-def _fit(kind: str, knowledge: Artifact, artifact: Artifact, paths: list[str]) -> None:
+def _fit(kind: str, knowledge: Artifact, artifact: Artifact, features: FeaturesStage) -> None:
     from ray_paprika.pretraining.adapter import Adapter
 
-    videos = (video.features for path in paths for video in shards.read_videos(path))
+    videos = (video.features for video in features.videos())
     sample = list(itertools.islice(videos, SAMPLE_VIDEOS))
     Adapter.fitted(kind, Knowledge.load(knowledge.folder), sample).save(artifact / "start")
 
 
-def _summarize_shard(features: Artifact, artifact: Artifact, index: int, device: str) -> None:
+def _summarize_shard(kind: str, features: FeaturesStage, artifact: Artifact, index: int, device: str) -> None:
     from ray_paprika.pretraining.adapter import Adapter
 
     adapter = Adapter.load(artifact / "start").to(device)
-    rows = [adapter.encode(video.features) for video in shards.read_videos(features.shard(index))]
+    encode = adapter.encode if kind == "context" else np.asarray
+    rows = [encode(video.features) for video in features.parts()[index].videos()]
     column = shards.to_vector_column(np.concatenate([np.empty((0, adapter.width), np.float32), *rows]))
     shards.write_vectors(artifact.shard(index), pa.table({"features": column}))

@@ -5,8 +5,7 @@ from typing import Any
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.evaluation.benchmark import StoredBenchmark
-from ray_paprika.pipeline.ingest import ingest, shard_paths
-from ray_paprika.pipeline.sources import select_benchmark
+from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.readers.annotations import SPLITS, Annotations
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
@@ -14,12 +13,12 @@ from ray_paprika.store.artifacts import Artifact
 
 
 class Benchmark:
-    def __init__(self, config: Config, name: str, annotations: Annotations, knowledge: Artifact) -> None:
-        settings, selection = config.benchmarks[name], select_benchmark(config, name, annotations)
-        self.name, self.features = name, ingest(config, selection, knowledge)
+    def __init__(self, config: Config, name: str, annotations: Annotations, features: FeaturesStage) -> None:
+        settings, selection = config.benchmarks[name], features.selection
+        self.name, self.features = name, features
         recipe = settings.model_dump(exclude={"annotations"}), storage.content_hash(settings.annotations)
         self.artifact = Artifact.of(config.output, "benchmark", self.features, recipe)
-        self.stored = StoredBenchmark(self.artifact.folder, shard_paths(self.features))
+        self.stored = StoredBenchmark(self.artifact.folder, features.videos)
 
         def make() -> dict[str, Any]:
             samples = self.stored.write(annotations)
@@ -29,7 +28,7 @@ class Benchmark:
                 f"put the steps of {annotations.reordered_videos:,} videos in order"
             )
             return {
-                "videos": self.features.manifest["videos"],
+                "videos": self.features.manifest.videos,
                 "videos_without_features": selection.left_out,
                 "skipped_steps": annotations.skipped_steps,
                 "reordered_videos": annotations.reordered_videos,

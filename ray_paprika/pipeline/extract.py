@@ -1,85 +1,97 @@
-"""Video files → one `<video>.npz` of features each."""
+"""Video files → features: `<output>/extracted/<encoder and seconds>/<digest of the video>.npz`.
+
+This is the dearest work of all, so it has no version and nothing else is in its key.
+"""
 
 import functools
+import io
+import math
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
-from ray_paprika.pipeline.sources import Selection
-from ray_paprika.readers.features import VideoFile, write_video
-from ray_paprika.runtime.parallel import run_pool
-from ray_paprika.settings.schema import Config, VideoSource
+import numpy as np
+import pyarrow as pa
+
+from ray_paprika.readers.features import write_video
+from ray_paprika.readers.listing import Files, VideoFile
+from ray_paprika.runtime.streaming import stream
+from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact, exclusive
+from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.locks import exclusive
+
+MOST_JOBS = 20_000  # beyond it, a job holds several videos
 
 
-def extraction_place(config: Config, source: VideoSource) -> Artifact:
-    """Videos come and go, so this stage has no manifest. Each video has its own record of success."""
-    return Artifact.of(
-        config.output, "extract", config.encoder_name, source.video_folder, source.segment_seconds
-    )
+@dataclass(frozen=True)
+class Extraction:
+    config: Config
+    encoder: str
+    seconds: float
 
+    @property
+    def folder(self) -> str:
+        return f"{self.config.output}/extracted/{fingerprint([self.encoder, self.seconds])}"
 
-def extract_features(config: Config, selection: Selection) -> tuple[list[VideoFile], list[str]]:
-    """The feature files, and a line for each video that cannot be decoded and will be tried again."""
-    place, files = extraction_place(config, selection.source), selection.files
+    def path(self, digest: str) -> str:
+        return f"{self.folder}/{digest}.npz"
 
-    def outcomes() -> dict[str, storage.Entry]:
-        return {entry.name: entry for entry in storage.list_files(place.folder, missing_ok=True)}
+    def run(self, name: str, files: Files) -> dict[str, str]:
+        """Extract what is missing of files with digests. Returns why a digest's video cannot be decoded."""
+        with exclusive(f"{self.folder}/.lock"):
+            missing = self.missing(files)
+            size = math.ceil(len(missing) / MOST_JOBS) or 1
+            jobs = [missing[start : start + size] for start in range(0, len(missing), size)]
+            worker = functools.partial(_ExtractWorker, self)
+            failures = stream(self.config, f"Extracting {name} videos", jobs, _ids, worker)
+        return {digest: problem for found in failures for digest, problem in found.items()}
 
-    def pending() -> list[VideoFile]:
-        known = outcomes()
-        return [
-            f for f in files if _failure(f) not in known and not {_success(f), _output(f)} <= known.keys()
-        ]
+    def missing(self, files: Files) -> Files:
+        """One file for each content whose features are absent or cut."""
+        stored = {entry.name.removesuffix(".npz") for entry in storage.walk(self.folder)}
+        digests = files.table["digest"].to_pylist()
+        present = [self.path(digest) for digest in stored.intersection(digests)]
+        done = {
+            path for path, whole in zip(present, storage.map_files(is_whole, present), strict=True) if whole
+        }
+        wanted = np.zeros(len(files), bool)
+        for row, path in enumerate(map(self.path, digests)):
+            wanted[row] = path not in done
+            done.add(path)
+        return files.where(wanted)
 
-    with exclusive(place / ".lock"):
-        known = outcomes()
-        for file in files:
-            if _failure(file) in known:
-                storage.delete(place / _failure(file))
-        worker = functools.partial(ExtractWorker, config, place, selection.source.segment_seconds)
-        run_pool(config, f"Extracting {selection.name} videos", worker, pending, len(files))
-        known = outcomes()
-        problems = [
-            f"{f.path}: {storage.read_text(place / _failure(f))}" for f in files if _failure(f) in known
-        ]
-    done = [(file, known[_output(file)]) for file in files if _failure(file) not in known]
-    return [VideoFile(file.id, place / out.name, out.size, file.stamp) for file, out in done], sorted(
-        problems
-    )
-
-
-def _output(file: VideoFile) -> str:
-    return f"features/{file.id}.npz"
-
-
-def _success(file: VideoFile) -> str:
-    return f"done/{file.id}/{file.stamp.replace('/', '-')}"
-
-
-def _failure(file: VideoFile) -> str:
-    return f"failed/{file.id}.txt"
-
-
-class ExtractWorker:
-    def __init__(self, config: Config, place: Artifact, seconds: float, device: str) -> None:
+    def extractor(self, device: str) -> Callable[[VideoFile, str], None]:
+        """Stores a file's features under its digest. Raises ValueError where it is no readable video."""
         from ray_paprika.encoders.video_encoders import encode_file, load_encoder
 
-        name, self.place = str(config.encoder_name), place
-        self.encode = functools.partial(
-            encode_file,
-            load_encoder(name, device),
-            name,
-            seconds=seconds,
-            batch_size=config.encoder.batch_size,
-        )
+        encoder, batch_size = load_encoder(self.encoder, device), self.config.encoder.batch_size
 
-    def __call__(self, file: VideoFile) -> None:
-        # What an earlier file of this name left must not pass for this one's.
-        for entry in storage.list_files(self.place / f"done/{file.id}", missing_ok=True):
-            storage.delete(self.place / f"done/{file.id}/{entry.name}")
-        storage.delete(self.place / _output(file))
-        try:
-            write_video(self.place / _output(file), self.encode(file))
-        except ValueError as error:
-            storage.write_bytes(self.place / _failure(file), str(error).encode())
-        else:
-            storage.write_bytes(self.place / _success(file), b"")
+        def extract(file: VideoFile, digest: str) -> None:
+            write_video(self.path(digest), encode_file(encoder, self.encoder, file, self.seconds, batch_size))
+
+        return extract
+
+
+def is_whole(path: str) -> bool:
+    with storage.open_file(path) as file:
+        return zipfile.is_zipfile(io.BytesIO(file.read_at(1024, max(0, file.size() - 1024))))
+
+
+def _ids(files: Files) -> pa.Table:
+    return files.table.select(["id"])
+
+
+class _ExtractWorker:
+    def __init__(self, extraction: Extraction, device: str) -> None:
+        self.extract = extraction.extractor(device)
+
+    def __call__(self, files: Files, _: Any) -> dict[str, str]:
+        failures = {}
+        for file, digest in zip(files, files.table["digest"].to_pylist(), strict=True):
+            try:
+                self.extract(file, digest)
+            except ValueError as error:
+                failures[digest] = str(error)
+        return failures

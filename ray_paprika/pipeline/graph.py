@@ -1,110 +1,143 @@
-"""Matches → edges, and which nodes occur in which corpus tasks."""
+"""Matches → edges, and which nodes occur in which corpus tasks.
 
-import functools
+Each group of shards is summed once. The sums are cut into slices of the steps and nodes, and each slice is
+added up on its own, so that no process holds the counts of the whole corpus.
+"""
+
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
+from pydantic import BaseModel
 from scipy import sparse
 
 from ray_paprika.graph import counting
-from ray_paprika.graph.knowledge import Knowledge
-from ray_paprika.graph.matching import Scores
 from ray_paprika.graph.procedural_graph import ProceduralGraph, build_edges
 from ray_paprika.graph.ranking import NONE, Ranked
-from ray_paprika.pipeline.match import matched_nodes
-from ray_paprika.readers import shards
-from ray_paprika.readers.corpus_tasks import read_video_tasks
-from ray_paprika.runtime.parallel import run_tasks
+from ray_paprika.pipeline.knowledge import KnowledgeStage
+from ray_paprika.pipeline.match import Matched, MatchStage, segment_nodes
+from ray_paprika.pipeline.tasks import TasksStage
+from ray_paprika.runtime.parallel import map_reduce
 from ray_paprika.settings.schema import Config
-from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.stage import Stage
 
-PAIRS_PER_PART = 3_000_000
-MOST_PARTS = 32  # every part reads all matches, so a cap keeps the time linear
+PAIRS_PER_GROUP = 3_000_000
+MOST_SLICES = 128
 
 
-class Part(NamedTuple):
+class GraphManifest(BaseModel):
+    steps: int
+    nodes: int
+    largest_node: int
+    edges: int
+    edges_from_video_only: int
+    wikihow_tasks: int
+    corpus_tasks: int
+    videos_without_task: int
+
+
+@dataclass(frozen=True, eq=False)
+class GraphStage(Stage[GraphManifest]):
+    """Without matches and tasks, the graph of the articles alone."""
+
+    name = "graph"
+    version = 1
+    reads_through = True
+
+    tasks: TasksStage | None
+    matches: MatchStage | None
+    knowledge: KnowledgeStage
+
+    def settings(self) -> dict[str, Any]:
+        graph, labels = self.config.graph, self.config.labels
+        return {
+            "graph.min_transition": graph.min_transition,
+            "graph.background_score": graph.background_score,
+            "labels.tasks": labels.tasks,
+            "labels.task_nodes": labels.task_nodes,
+        }
+
+    def work(self) -> GraphManifest:
+        knowledge = self.knowledge.load()
+        names = self.tasks.manifest.names if self.tasks else []
+        slices = self._count(knowledge.node_of_step, len(names))
+        transitions = (np.concatenate(side) for side in zip(*(s.transitions for s in slices), strict=True))
+        graph = ProceduralGraph(
+            knowledge,
+            build_edges(knowledge, *transitions),
+            names,
+            counting.join_rankings([each.tasks_of_node for each in slices]),
+            counting.join_rankings([each.nodes_of_task for each in slices]),
+        )
+        graph.save(self.folder)
+        without_task = self.tasks.manifest.videos_without_task if self.tasks else 0
+        return GraphManifest(**graph.statistics(), videos_without_task=without_task)
+
+    def load(self) -> ProceduralGraph:
+        return ProceduralGraph.load(self.folder, self.knowledge.load())
+
+    def _count(self, node_of_step: np.ndarray, tasks: int) -> list["Strongest"]:
+        if not (self.matches and self.tasks):
+            counter = Counter(self.config, node_of_step, tasks, slices=1)
+            return [counter.add_up(counter.count([]))]
+        task_of_video = self.tasks.task_of_video()
+        shards = [(shard, task_of_video[shard.part.numbers]) for shard in self.matches.shards()]
+        per_segment = self.matches.manifest.pairs_per_segment + self.config.labels.nodes
+        pairs = self.matches.features.manifest.segments * per_segment
+        count = min(len(shards), math.ceil(pairs / PAIRS_PER_GROUP))
+        groups = [shards[first::count] for first in range(count)]
+        counter = Counter(self.config, node_of_step, tasks, slices=min(count, MOST_SLICES))
+        return map_reduce(
+            self.config, "Counting transitions", groups, counter.count, counter.add_up, counter.slices
+        )
+
+
+open_graph = GraphStage.load
+
+
+class Sums(NamedTuple):
+    transitions: sparse.coo_array  # (steps, steps)
+    occurrences: sparse.coo_array  # (nodes, tasks)
+
+
+class Strongest(NamedTuple):
     transitions: tuple[np.ndarray, np.ndarray, np.ndarray]
     tasks_of_node: Ranked
     nodes_of_task: Ranked
 
 
-def build_graph(config: Config, knowledge: Artifact, matches: Artifact | None, videos: set[str]) -> Artifact:
-    """Without `matches`, the graph of the articles alone."""
-    corpus, labels = config.corpus, config.labels
-    task_files = [storage.content_hash(path) for path in (corpus.tasks, corpus.task_names)]
-    recipe = config.graph, labels.tasks, labels.task_nodes, task_files
-    artifact = Artifact.of(config.output, "graph", knowledge, matches, recipe)
+@dataclass(frozen=True)
+class Counter:
+    config: Config
+    node_of_step: np.ndarray
+    tasks: int
+    slices: int
 
-    def make() -> dict[str, Any]:
-        task_of_video = read_video_tasks(corpus.tasks, corpus.task_names, videos) if corpus.tasks else {}
-        task_id = {name: index for index, name in enumerate(sorted(set(task_of_video.values())))}
-        ids = {video: task_id[name] for video, name in task_of_video.items()}
-        sizes = knowledge.manifest.steps, knowledge.manifest.nodes, len(task_id)
-        if matches:
-            pairs = sum(matches.manifest["rows"]) * (matches.manifest["pairs_per_segment"] + labels.nodes)
-            count = min(MOST_PARTS, math.ceil(pairs / PAIRS_PER_PART))
-            paths = [matches.shard(index) for index in range(len(matches.manifest["rows"]))]
-            work = functools.partial(_sum_part, config, paths, ids, sizes, count)
-            parts = run_tasks(config, "Counting transitions", work, range(count))
-        else:
-            parts = [_sum_part(config, [], ids, sizes, 1, 0)]
-        steps = Knowledge.load(knowledge.folder)
-        transitions = (np.concatenate(side) for side in zip(*(p.transitions for p in parts), strict=True))
-        graph = ProceduralGraph(
-            steps,
-            build_edges(steps, *transitions),
-            list(task_id),
-            counting.join_rankings([part.tasks_of_node for part in parts]),
-            counting.join_rankings([part.nodes_of_task for part in parts]),
+    def count(self, group: list[tuple[Matched, np.ndarray]]) -> list[Sums]:
+        """The sums of some shards, each with its videos' tasks, in slices."""
+        settings, steps, nodes = self.config.graph, len(self.node_of_step), self.node_of_step.max() + 1
+        transitions, occurrences = counting.SparseSum((steps, steps)), counting.SparseSum((nodes, self.tasks))
+        for shard, task_of_video in group:
+            table = shard.read("high_steps", "high_scores")
+            scores = shard.scores_over(table, settings.match_threshold)
+            transitions.add(counting.transition_sums(scores, table["segment"].to_numpy(), steps))
+            rows, node = segment_nodes(
+                table, shard.read_decoded(), self.node_of_step, settings.background_score
+            )
+            task = np.repeat(task_of_video, shard.part.lengths)[rows]
+            kept = (task != NONE) & (node < nodes)
+            occurrences.add(
+                sparse.csr_array((np.ones(kept.sum()), (node[kept], task[kept])), (nodes, self.tasks))
+            )
+        sliced = (counting.slice_rows(each.total(), self.slices) for each in (transitions, occurrences))
+        return [Sums(*pair) for pair in zip(*sliced, strict=True)]
+
+    def add_up(self, sums: list[Sums]) -> Strongest:
+        """One slice of every group."""
+        transitions, occurrences = (counting.total(side) for side in zip(*sums, strict=True))
+        return Strongest(
+            counting.strong_transitions(transitions, self.config.graph.min_transition),
+            counting.greatest_counts(occurrences, self.config.labels.tasks),
+            counting.greatest_counts(occurrences.T, self.config.labels.task_nodes),
         )
-        graph.save(artifact.folder)
-        extra = {"videos_without_task": len(videos) - len(ids), "knowledge": knowledge.fingerprint}
-        return graph.statistics() | extra
-
-    return artifact.build(make)
-
-
-def open_graph(graph: Artifact) -> ProceduralGraph:
-    output = graph.folder.rsplit("/", 2)[0]
-    return ProceduralGraph.load(
-        graph.folder, Knowledge.load(f"{output}/knowledge/{graph.manifest['knowledge']}")
-    )
-
-
-def _sum_part(
-    config: Config,
-    paths: list[str],
-    task_of_video: dict[str, int],
-    sizes: tuple[int, ...],
-    parts: int,
-    part: int,
-) -> Part:
-    steps, nodes, tasks = sizes
-    transitions, occurrences = counting.SparseSum((steps, steps)), counting.SparseSum((nodes, tasks))
-    for path in paths:
-        table = storage.read_table(
-            path, ["video_id", "segment", "nodes", "best_score", "over_steps", "over_scores"]
-        )
-        over = Scores(
-            *shards.from_list_column(table["over_steps"]), shards.from_list_column(table["over_scores"])[1]
-        )
-        transitions.add(counting.transition_sums(over, table["segment"].to_numpy(), steps, part, parts))
-        rows, matched = matched_nodes(table, config.graph.background_score, nodes)
-        task = _task_of_row(table, task_of_video)[rows]
-        mine = (task != NONE) & (matched < nodes) & (matched % parts == part)
-        occurrences.add(sparse.csr_array((np.ones(mine.sum()), (matched[mine], task[mine])), (nodes, tasks)))
-    counts = occurrences.total()
-    return Part(
-        counting.strong_transitions(transitions.total(), config.graph.min_transition),
-        counting.greatest_counts(counts, config.labels.tasks),
-        counting.greatest_counts(counts.T, config.labels.task_nodes),
-    )
-
-
-def _task_of_row(table: pa.Table, task_of_video: dict[str, int]) -> np.ndarray:
-    is_first = table["segment"].to_numpy() == 0
-    tasks = [task_of_video.get(video, NONE) for video in table["video_id"].filter(is_first).to_pylist()]
-    return np.array(tasks, np.int32)[np.cumsum(is_first) - 1]

@@ -1,66 +1,119 @@
-"""Feature files → Parquet shards, checked once."""
+"""Feature files → Parquet shards in a pool. A video is read and checked once, and stays in its shard.
+
+Beside each shard, `<key>.videos.parquet` has a row for each video that was meant for it.
+"""
 
 import contextlib
-import functools
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ray_paprika import console
 from ray_paprika.errors import UserError, listing
-from ray_paprika.pipeline.extract import extract_features
-from ray_paprika.pipeline.sources import Selection
-from ray_paprika.readers import shards
-from ray_paprika.readers.features import Video, VideoFile, read_video, reading_settings, require_one_encoder
+from ray_paprika.pipeline.digests import identities, joint_digest
+from ray_paprika.pipeline.extract import Extraction
+from ray_paprika.readers import copies, shards
+from ray_paprika.readers.features import Video, read_video
+from ray_paprika.readers.listing import Files, VideoFile
 from ray_paprika.runtime.parallel import run_tasks
 from ray_paprika.settings.schema import Config, VideoSource
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.pool import Pool
 
-S3_READERS = 16  # threads per task, which hide the wait for each small file
-
-
-def ingest(config: Config, selection: Selection, knowledge: Artifact) -> Artifact:
-    files, undecodable = selection.files, list[str]()
-    if selection.source.video_folder:
-        files, undecodable = extract_features(config, selection)
-        report_unreadable(config, undecodable, config.output, stop_only=True)
-    width, source = knowledge.manifest.width, selection.source
-    listed = [f"{file.path}:{file.stamp}" for file in files]
-    reading = reading_settings(source)
-    artifact = Artifact.of(config.output, "features", listed, width, reading, config.corpus.shard_segments)
-
-    def make() -> dict[str, Any]:
-        groups = _into_shards(files, width, source, config.corpus.shard_segments)
-        work = functools.partial(_ingest_shard, artifact, width, source)
-        pending = [(index, groups[index]) for index in artifact.missing_shards(len(groups))]
-        run_tasks(config, f"Reading {selection.name} features", work, pending)
-        notes = [storage.read_json(artifact / f"notes/{index}.json") for index in range(len(groups))]
-        return {
-            "rows": [note["rows"] for note in notes],
-            "videos": sum(note["videos"] for note in notes),
-            "width": width,
-            "encoders": {name: path for note in notes for name, path in note["encoders"].items()},
-            "unreadable": sorted(line for note in notes for line in note["unreadable"]),
-        }
-
-    manifest = artifact.build(make).manifest
-    report_unreadable(config, undecodable + manifest["unreadable"], config.output)
-    if not manifest["videos"]:
-        raise UserError(f"No video of {selection.name} is readable. Mend the files listed above.")
-    require_one_encoder([*manifest["encoders"].items(), (knowledge.manifest.encoder, "the step embeddings")])
-    return artifact
+INDEX = ".videos"
+INDEX_COLUMNS = pa.schema(
+    {
+        "video_id": pa.string(),
+        "digest": pa.string(),
+        "problem": pa.string(),  # why it is unreadable; the columns below are then null
+        "place": pa.int32(),  # among the videos of its shard
+        "segments": pa.int32(),
+        "encoder": pa.string(),
+        "signature": pa.binary(4 * (1 + copies.SIGNATURE_SIZE)),
+    }
+)
 
 
-def shard_paths(features: Artifact) -> list[str]:
-    return [features.shard(index) for index in range(len(features.manifest["rows"]))]
+@dataclass(frozen=True)
+class Ingest:
+    config: Config
+    pool: Pool
+    width: int
+    source: VideoSource
+    extraction: Extraction | None  # where the files are videos
+
+    def stored(self, files: Files) -> tuple[list[str], pa.Table]:
+        """The keys of the whole shards; and each file's row of their indexes, with `shard`, or else nulls."""
+        whole = self.pool.whole(self.pool.keys())
+        keys = sorted(key for key in whole if key + INDEX in whole)
+        indexes = storage.map_files(storage.read_table, [self.pool.path(key + INDEX) for key in keys])
+        index = pa.concat_tables([INDEX_COLUMNS.empty_table(), *indexes])
+        shard = np.repeat(np.arange(len(keys), dtype=np.int32), [len(each) for each in indexes])
+        wanted = identities(files.ids, files.table["digest"])
+        rows = pc.index_in(wanted, identities(index["video_id"], index["digest"]))
+        return keys, index.append_column("shard", pa.array(shard)).take(rows)
+
+    def add(self, name: str, files: Files) -> None:
+        run_tasks(self.config, f"Reading {name} features", self._write_shard, list(self._into_shards(files)))
+
+    def _into_shards(self, files: Files) -> Iterator[Files]:
+        """Whole videos, about `corpus.shard_segments` to a shard, going by the sizes of their features."""
+        sizes = self._feature_sizes(files)
+        segment_sizes = []
+        for file, size in zip(self._feature_files(files[:3]), sizes, strict=False):
+            with contextlib.suppress(ValueError):
+                segment_sizes.append(size / len(read_video(file, self.width, self.source).features))
+        room = self.config.corpus.shard_segments * min(segment_sizes, default=4 * self.width)
+        ends, start = np.cumsum(sizes), 0
+        while start < len(files):
+            stop = max(start, int(np.searchsorted(ends, ends[start] - sizes[start] + room))) + 1
+            yield files[start:stop]
+            start = stop
+
+    def _feature_sizes(self, files: Files) -> np.ndarray:
+        if not self.extraction:
+            return files.table["size"].to_numpy()
+        sizes = {entry.name: entry.size for entry in storage.walk(self.extraction.folder)}
+        return np.array([sizes[f"{digest}.npz"] for digest in files.table["digest"].to_pylist()], np.int64)
+
+    def _feature_files(self, files: Files) -> list[VideoFile]:
+        if not self.extraction:
+            return list(files)
+        paths = map(self.extraction.path, files.table["digest"].to_pylist())
+        return [file._replace(path=path) for file, path in zip(files, paths, strict=True)]
+
+    def _read(self, file: VideoFile) -> Video | str:
+        try:
+            return read_video(file, self.width, self.source)
+        except ValueError as error:
+            if self.extraction and "truncated" in str(error):
+                raise storage.damaged(file.path, error) from None
+            return str(error)
+
+    def _write_shard(self, files: Files) -> None:
+        listed = self._feature_files(files)
+        storage.read_ahead(path for file in listed for path in (file.path, file.times_path) if path)
+        found = storage.map_on(listed[0].path, self._read, listed)
+        videos: list[Video] = []
+        index = files.table.select(["id", "digest"]).rename_columns(["video_id", "digest"]).to_pylist()
+        for row, video in zip(index, found, strict=True):
+            if isinstance(video, str):
+                row["problem"] = video
+                continue
+            row |= {"place": len(videos), "segments": len(video.features), "encoder": video.encoder}
+            row["signature"] = copies.signature(video.features).tobytes()
+            videos.append(video)
+        key = joint_digest(files)
+        shards.write_videos(self.pool.path(key), videos, self.width)
+        storage.write_table(self.pool.path(key + INDEX), pa.Table.from_pylist(index, INDEX_COLUMNS))
 
 
-def report_unreadable(
-    config: Config, problems: list[str], folder: str | None, stop_only: bool = False
-) -> None:
+def report_unreadable(config: Config, problems: list[str], folder: str | None) -> None:
     """Stop, or with `corpus.skip_unreadable` warn, listing every file."""
-    if not problems or (stop_only and config.corpus.skip_unreadable):
+    if not problems:
         return
     text = f"{len(problems):,} unreadable file(s):{listing(problems, 100 if folder else len(problems))}"
     if folder and len(problems) > 100:
@@ -69,49 +122,3 @@ def report_unreadable(
     if not config.corpus.skip_unreadable:
         raise UserError(f"{text}\nMend or remove them, or set corpus.skip_unreadable=true.")
     console.warn(f"skipping {text}")
-
-
-def _into_shards(
-    files: Sequence[VideoFile], width: int, source: VideoSource, segments: int
-) -> list[list[VideoFile]]:
-    """Whole videos, about `segments` to a shard, going by the files' sizes."""
-    bytes_per_segment = 4.0 * width
-    for file in files[:20]:
-        with contextlib.suppress(ValueError):
-            bytes_per_segment = file.size / len(read_video(file, width, source).features)
-            break
-    groups: list[list[VideoFile]] = []
-    room = 0.0
-    for file in files:
-        if room <= 0:
-            groups.append([])
-            room = segments * bytes_per_segment
-        groups[-1].append(file)
-        room -= file.size
-    return groups
-
-
-def _ingest_shard(
-    artifact: Artifact, width: int, source: VideoSource, item: tuple[int, list[VideoFile]]
-) -> None:
-    index, files = item
-
-    def read(file: VideoFile) -> Video | str:
-        try:
-            return read_video(file, width, source)
-        except ValueError as error:
-            return f"{file.path}: {error}"
-
-    storage.read_ahead(path for file in files for path in (file.path, file.times_path) if path)
-    with ThreadPoolExecutor(S3_READERS) as pool:
-        apply: Any = map if storage.is_local(files[0].path) else pool.map
-        found = list(zip(files, apply(read, files), strict=True))
-    videos = [video for _, video in found if isinstance(video, Video)]
-    unreadable = [problem for _, problem in found if isinstance(problem, str)]
-    encoders = {
-        video.encoder: file.path for file, video in found if isinstance(video, Video) and video.encoder
-    }
-    rows = sum(len(video.features) for video in videos)
-    note = {"rows": rows, "videos": len(videos), "encoders": encoders, "unreadable": unreadable}
-    storage.write_json(artifact / f"notes/{index}.json", note)
-    shards.write_videos(artifact.shard(index), videos, width)

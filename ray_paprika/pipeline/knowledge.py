@@ -1,6 +1,7 @@
 """Articles → steps, their embeddings and their nodes. Needs no Ray."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.nodes import merge_steps, refuse_swollen_nodes
-from ray_paprika.readers.arrays import read_step_vectors
+from ray_paprika.readers.array_files import load_arrays
+from ray_paprika.readers.arrays import main_array, read_step_vectors
 from ray_paprika.readers.articles import Article, read_articles
 from ray_paprika.readers.features import require_one_encoder
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
@@ -70,6 +72,16 @@ class KnowledgeStage(Stage[KnowledgeManifest]):
 
     def load(self) -> Knowledge:
         return Knowledge.load(self.folder)
+
+    @cached_property
+    def width_source(self) -> int | str | None:
+        """The embeddings' width, or the encoder that will give it. Embeds nothing."""
+        if not (path := self.config.knowledge.embeddings):
+            return self.config.encoder_name
+        try:
+            return int(main_array(load_arrays(path), "embeddings").shape[-1])
+        except ValueError:
+            return None  # building the stage says what is wrong
 
 
 def make_knowledge(config: Config) -> tuple[Knowledge, str | None]:

@@ -1,99 +1,201 @@
-"""Features → each segment's best nodes, best steps and scores over the threshold."""
+"""Features → each segment's best nodes, best steps and high scores; and its decoded step.
+
+A shard's matches hold raw scores from a little below the threshold. So they still serve when added videos
+have moved the scale.
+"""
 
 import functools
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from pydantic import BaseModel
 
 from ray_paprika.graph.calibration import calibrate, sample_rows
-from ray_paprika.graph.knowledge import Knowledge
-from ray_paprika.graph.matching import Matcher
+from ray_paprika.graph.matching import Matcher, Scores
 from ray_paprika.graph.ranking import NONE, entries
 from ray_paprika.hardware import cpu_has_bf16
-from ray_paprika.pipeline.ingest import shard_paths
+from ray_paprika.labels import hindsight
+from ray_paprika.pipeline.decode import Hints, decode, find_hints
+from ray_paprika.pipeline.features import FeaturesStage, Part
+from ray_paprika.pipeline.knowledge import KnowledgeStage
+from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.readers import shards
-from ray_paprika.runtime.parallel import run_pool, run_tasks
+from ray_paprika.runtime.streaming import stream
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.pool import Pool
+from ray_paprika.store.stage import Stage
 
 BF16_FROM = 1 << 20  # steps times width; below it, the product is too small a part to repay importing PyTorch
 
 
-def match(config: Config, knowledge: Artifact, features: Artifact) -> Artifact:
-    graph, labels = config.graph, config.labels
-    recipe = graph.match_threshold, graph.matches_per_segment, labels.nodes, labels.steps
-    artifact = Artifact.of(config.output, "match", knowledge, features, recipe)
+class Matched(NamedTuple):
+    """Where one part's matches are, and how to read them."""
 
-    def make() -> dict[str, Any]:
-        work = functools.partial(_calibrate, config, knowledge)
-        [calibration] = run_tasks(config, "Sampling scores", work, [shard_paths(features)])
-        count = len(features.manifest["rows"])
-        worker = functools.partial(
-            MatchWorker, config, knowledge, features, artifact, calibration["score_scale"]
+    part: Part
+    matches: str
+    decoded: str | None
+    scale: float
+
+    def read(self, *columns: str) -> pa.Table:
+        """With `segment`, `nodes` and the scaled `best_score`."""
+        table = self.part.select(
+            storage.read_table(self.matches, ["segment", "nodes", "best_score", *columns])
         )
-        run_pool(config, "Matching", worker, lambda: artifact.missing_shards(count), count)
-        return {"rows": features.manifest["rows"], **calibration}
+        scaled = table["best_score"].to_numpy() * np.float32(self.scale)
+        return table.drop_columns("best_score").append_column("best_score", pa.array(scaled))
 
-    return artifact.build(make)
+    def read_decoded(self) -> pa.Table | None:
+        return storage.read_table(self.decoded) if self.decoded else None
+
+    def scores_over(self, table: pa.Table, threshold: float) -> Scores:
+        """From the columns `high_steps` and `high_scores`."""
+        rows, steps = shards.from_list_column(table["high_steps"])
+        raw = shards.from_list_column(table["high_scores"])[1]
+        over = raw > threshold / self.scale
+        return Scores(rows[over], steps[over], raw[over] * np.float32(self.scale))
 
 
-def _calibrate(config: Config, knowledge: Artifact, paths: list[str]) -> dict[str, float]:
-    sample = sample_rows(video.features for path in paths for video in shards.read_videos(path))
-    return calibrate(sample, Knowledge.load(knowledge.folder).embeddings, config.graph)._asdict()
+class MatchManifest(BaseModel):
+    score_scale: float
+    matches_per_segment: float
+    pairs_per_segment: float
+    matches: list[str]  # a key for each part of the features
+    decoded: list[str]
+
+
+class Job(NamedTuple):
+    shard: Matched
+    floor: float | None  # None where the matches are stored
+    hints: Hints | None  # None where there is nothing to decode
+
+
+@dataclass(frozen=True, eq=False)
+class MatchStage(Stage[MatchManifest]):
+    name = "match"
+    version = 1
+    reads_through = True
+
+    features: FeaturesStage
+    knowledge: KnowledgeStage
+    tasks: TasksStage | None  # given where the labels are decoded
+
+    def settings(self) -> dict[str, Any]:
+        graph, labels = self.config.graph, self.config.labels
+        return {
+            "graph.match_threshold": graph.match_threshold,
+            "graph.matches_per_segment": graph.matches_per_segment,
+            "labels.nodes": labels.nodes,
+            "labels.steps": labels.steps,
+            "labels.source": labels.source,
+            "decoder": hindsight.VERSION if self.tasks else None,
+        }
+
+    def work(self) -> MatchManifest:
+        knowledge, parts, graph = self.knowledge.load(), self.features.parts(), self.config.graph
+        sample = sample_rows(video.features for video in self.features.videos())
+        calibration = calibrate(sample, knowledge.embeddings, graph)
+        stored = self._stored_down_to(graph.match_threshold / calibration.score_scale)
+        hints = find_hints(knowledge, self.tasks, parts) if self.tasks else []
+        manifest = MatchManifest(
+            **calibration._asdict(),
+            matches=[stored.get(part.key, f"{part.key}_{calibration.floor!r}") for part in parts],
+            decoded=[hint.key(part) for hint, part in zip(hints, parts, strict=False)],
+        )
+        decoded, jobs = self._pool("decoded").whole(manifest.decoded), []
+        for number, shard in enumerate(self._shards(manifest, parts)):
+            floor = None if shard.part.key in stored else calibration.floor
+            to_decode = hints[number] if hints and manifest.decoded[number] not in decoded else None
+            if floor is not None or to_decode:
+                jobs.append(Job(shard, floor, to_decode))
+        stream(self.config, "Matching", jobs, _read_features, functools.partial(_Worker, self.knowledge))
+        return manifest
+
+    def pooled(self) -> list[str]:
+        return [path for s in self.shards() for path in (s.part.path, s.matches, s.decoded) if path]
+
+    def shards(self) -> list[Matched]:
+        return self._shards(self.manifest, self.features.parts())
+
+    def _shards(self, manifest: MatchManifest, parts: list[Part]) -> list[Matched]:
+        matches = map(self._pool("matches").path, manifest.matches)
+        decoded = [self._pool("decoded").path(key) for key in manifest.decoded] or [None] * len(parts)
+        return [Matched(*row, manifest.score_scale) for row in zip(parts, matches, decoded, strict=True)]
+
+    def _pool(self, kind: str) -> Pool:
+        labels, decoder = self.config.labels, hindsight.VERSION if kind == "decoded" else None
+        recipe = self.version, self.knowledge, labels.nodes, labels.steps, decoder
+        return Pool.of(self.config.output, kind, recipe)
+
+    def _stored_down_to(self, cut: float) -> dict[str, str]:
+        """By feature shard, the key of matches that hold all scores over the cut. It is `<shard>_<floor>`."""
+        pool = self._pool("matches")
+        deep_enough = [key for key in pool.keys() if float(key.partition("_")[2]) <= cut]  # noqa: SIM118
+        return {key.partition("_")[0]: key for key in sorted(pool.whole(deep_enough))}
 
 
 def matcher_for(config: Config, embeddings: np.ndarray, node_of_step: np.ndarray, device: str) -> Matcher:
     worth_it = config.resources.bf16_matching and device == "cpu" and embeddings.size >= BF16_FROM
-    return Matcher(
-        embeddings, node_of_step, config.resources.block_segments, device, worth_it and cpu_has_bf16()
-    )
+    bf16 = worth_it and cpu_has_bf16()
+    return Matcher(embeddings, node_of_step, config.resources.block_segments, device, bf16)
 
 
-class MatchWorker:
-    def __init__(
-        self,
-        config: Config,
-        knowledge: Artifact,
-        features: Artifact,
-        output: Artifact,
-        scale: float,
-        device: str,
-    ) -> None:
-        self.config, self.features, self.output = config, features, output
-        steps = Knowledge.load(knowledge.folder)
-        embeddings = steps.embeddings * np.float32(scale)
-        self.matcher = matcher_for(config, embeddings, steps.node_of_step, device)
+def _read_features(job: Job) -> pa.Table:
+    return storage.read_table(job.shard.part.path, ["segment", "features"])
 
-    def __call__(self, index: int) -> None:
-        table = storage.read_table(self.features.shard(index), ["video_id", "segment", "features"])
-        labels, count = self.config.labels, len(table)
-        features = shards.from_vector_column(table["features"])
-        found = self.matcher.match(features, labels.nodes, labels.steps, self.config.graph.match_threshold)
-        over = found.over_threshold
-        matches = {
-            "video_id": table["video_id"],
-            "segment": table["segment"],
+
+class _Worker:
+    def __init__(self, knowledge: KnowledgeStage, device: str) -> None:
+        self.config, self.knowledge, self.device = knowledge.config, knowledge.load(), device
+
+    @functools.cached_property
+    def matcher(self) -> Matcher:
+        return matcher_for(self.config, self.knowledge.embeddings, self.knowledge.node_of_step, self.device)
+
+    @functools.cached_property
+    def decoder(self) -> hindsight.Hindsight:
+        return hindsight.Hindsight(self.knowledge)
+
+    def __call__(self, job: Job, block: pa.Table) -> None:
+        shard = job.shard
+        if job.floor is None:
+            matches = storage.read_table(shard.matches, ["steps"])
+        else:
+            matches = self._match(block, job.floor)
+            storage.write_table(shard.matches, matches, use_dictionary=["segment"])
+        if job.hints and shard.decoded:
+            table = shard.part.select(block.append_column("steps", matches["steps"]))
+            storage.write_table(shard.decoded, decode(self.decoder, table, shard.part.lengths, job.hints))
+
+    def _match(self, block: pa.Table, floor: float) -> pa.Table:
+        labels, count = self.config.labels, len(block)
+        features = shards.from_vector_column(block["features"])
+        found = self.matcher.match(features, labels.nodes, labels.steps, floor)
+        high = found.over_threshold
+        columns = {
+            "segment": block["segment"],
             "nodes": shards.to_list_column(*entries(found.nodes.ids), count),
             "best_score": found.nodes.scores[:, 0].astype(np.float32),
             "steps": shards.to_list_column(*entries(found.steps.ids), count),
-            "over_steps": shards.to_list_column(over.rows, over.steps.astype(np.int32), count),
-            "over_scores": shards.to_list_column(over.rows, over.values, count),
+            "high_steps": shards.to_list_column(high.rows, high.steps.astype(np.int32), count),
+            "high_scores": shards.to_list_column(high.rows, high.values, count),
         }
-        storage.write_table(
-            self.output.shard(index), pa.table(matches), use_dictionary=["video_id", "segment"]
-        )
+        return pa.table(columns)
 
 
-def matched_nodes(
-    matches: pa.Table, background_score: float | None, background: int
+def segment_nodes(
+    matches: pa.Table, decoded: pa.Table | None, node_of_step: np.ndarray, background_score: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `vnm` column. A segment with no node over `background_score` gets only the node `background`."""
+    """The `vnm` column: the decoded step's node; else the best matches; else, if weak, the background."""
     rows, nodes = shards.from_list_column(matches["nodes"])
-    if background_score is None:
-        return rows, nodes
-    unmatched = (matches["best_score"].to_numpy() <= background_score)[rows]
-    first = np.diff(rows, prepend=NONE) > 0
-    kept = first | ~unmatched
-    return rows[kept], np.where(unmatched, np.int32(background), nodes)[kept]
+    only_node = np.full(len(matches), NONE, np.int32)
+    if background_score is not None:
+        only_node[matches["best_score"].to_numpy() <= background_score] = node_of_step.max() + 1
+    if decoded is not None:
+        steps = decoded["step"].to_numpy()
+        only_node[steps != NONE] = node_of_step[steps[steps != NONE]]
+    replaced = only_node[rows] != NONE
+    kept = ~replaced | (np.diff(rows, prepend=NONE) > 0)
+    return rows[kept], np.where(replaced, only_node[rows], nodes)[kept]

@@ -1,4 +1,4 @@
-"""The stages in order. Asking for one runs whatever it needs that is missing."""
+"""The stages, wired together. Asking for one runs nothing; its `build` runs whatever is missing."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -7,17 +7,19 @@ from typing import Any
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.labels.objectives import objective_table, weighted_columns
-from ray_paprika.pipeline import sources
 from ray_paprika.pipeline.adapter_inputs import prepare_inputs
 from ray_paprika.pipeline.benchmark import Benchmark
 from ray_paprika.pipeline.evaluate import Fit, plan_fits, run_fits
-from ray_paprika.pipeline.graph import build_graph
-from ray_paprika.pipeline.ingest import ingest
+from ray_paprika.pipeline.features import FeaturesStage
+from ray_paprika.pipeline.graph import GraphStage
 from ray_paprika.pipeline.knowledge import KnowledgeStage
-from ray_paprika.pipeline.label import label
-from ray_paprika.pipeline.match import match
+from ray_paprika.pipeline.label import LabelsStage
+from ray_paprika.pipeline.match import MatchStage
 from ray_paprika.pipeline.pretrain import History, Pretraining, import_checkpoint
-from ray_paprika.pipeline.subtitles import match_subtitles
+from ray_paprika.pipeline.sources import Selection, Sources
+from ray_paprika.pipeline.speech import wants_speech
+from ray_paprika.pipeline.subtitles import SubtitlesStage
+from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.readers.annotations import Annotations
 from ray_paprika.runtime import capacity, session
 from ray_paprika.settings.schema import Config
@@ -25,61 +27,70 @@ from ray_paprika.store.artifacts import Artifact
 
 
 class Pipeline:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, sources: Sources | None = None) -> None:
         session.refuse_doomed_output(config)
-        self.config = config
+        self.config, self.sources = config, sources or Sources()
 
     def under(self, config: Config) -> "Pipeline":
         """A pipeline for other settings, which need not list the same files again."""
-        other = Pipeline(config)
-        if (config.corpus, config.benchmarks) == (self.config.corpus, self.config.benchmarks):
-            other.annotations, other.corpus = self.annotations, self.corpus
-        return other
+        return Pipeline(config, self.sources)
 
-    @cached_property
+    @property
     def annotations(self) -> dict[str, Annotations]:
-        return sources.all_annotations(self.config)
+        return self.sources.annotations(self.config)
 
     @cached_property
-    def corpus(self) -> sources.Selection:
-        corpus = sources.select_corpus(self.config, self.annotations.values())
-        held_out = (
-            f"; {corpus.left_out:,} more are held out for validation and test" if corpus.left_out else ""
-        )
-        console.say_once(f"Corpus: {len(corpus.files):,} videos{held_out}")
+    def corpus(self) -> Selection:
+        corpus = self.sources.corpus(self.config)
+        held_out = f"; {corpus.left_out:,} more are held out for validation and test"
+        console.say_once(f"Corpus: {len(corpus.files):,} videos{held_out if corpus.left_out else ''}")
         return corpus
 
     @cached_property
-    def knowledge(self) -> Artifact:
-        return KnowledgeStage(self.config).build()
+    def knowledge(self) -> KnowledgeStage:
+        return KnowledgeStage(self.config)
 
     @cached_property
-    def features(self) -> Artifact:
-        return ingest(self.config, self.corpus, self.knowledge)
+    def features(self) -> FeaturesStage:
+        config, corpus = self.config, self.corpus
+        held_out = tuple(
+            FeaturesStage(config, each, self.knowledge) for each in self.sources.held_out(config)
+        )
+        return FeaturesStage(config, corpus, self.knowledge, held_out)
+
+    def benchmark_features(self, name: str) -> FeaturesStage:
+        return FeaturesStage(self.config, self.sources.benchmark(self.config, name), self.knowledge)
 
     @cached_property
-    def matches(self) -> Artifact:
-        features = self.features  # lists the corpus first: a wrong path should not wait for the steps
-        return match(self.config, self.knowledge, features)
+    def tasks(self) -> TasksStage:
+        return TasksStage(self.config, self.features)
 
     @cached_property
-    def graph(self) -> Artifact:
+    def matches(self) -> MatchStage:
+        tasks = self.tasks if self.config.labels.source == "decoded" else None
+        return MatchStage(self.config, self.features, self.knowledge, tasks)
+
+    @cached_property
+    def graph(self) -> GraphStage:
         if not (self.config.corpus.features or self.config.corpus.video_folder):
-            return build_graph(self.config, self.knowledge, None, set())
-        videos = {file.id for file in self.corpus.files}
-        return build_graph(self.config, self.knowledge, self.matches, videos)
+            return GraphStage(self.config, None, None, self.knowledge)
+        return GraphStage(self.config, self.tasks, self.matches, self.knowledge)
 
     @cached_property
-    def labels(self) -> Artifact:
-        config, spoken = self.config, None
-        if "ds" in config.pretrain.objectives or config.corpus.subtitles:
-            spoken = match_subtitles(config, self.knowledge, self.features, self.corpus.files)
-        return label(config, self.matches, self.graph, spoken)
+    def subtitles(self) -> SubtitlesStage | None:
+        if not wants_speech(self.config):
+            return None
+        return SubtitlesStage(self.config, self.features, self.knowledge, self.sources.speech(self.config))
+
+    @cached_property
+    def labels(self) -> LabelsStage:
+        return LabelsStage(self.config, self.features, self.graph, self.matches, self.subtitles)
 
     @cached_property
     def benchmarks(self) -> list[Benchmark]:
         return [
-            Benchmark(self.config, name, notes, self.knowledge) for name, notes in self.annotations.items()
+            Benchmark(self.config, name, notes, self.benchmark_features(name).build())
+            for name, notes in self.annotations.items()
         ]
 
     @cached_property
@@ -89,15 +100,15 @@ class Pipeline:
         weighted_columns(config)
         with session.on_connect(lambda: capacity.worker_slots(config, config.pretrain.workers)):
             benchmarks = self.benchmarks
-            objectives = objective_table(config, self.graph.manifest)
-            labels, inputs = self.labels, prepare_inputs(config, self.knowledge, self.features)
+            objectives = objective_table(config, self.graph.build().manifest.model_dump())
+            labels, inputs = self.labels.build(), prepare_inputs(config, self.knowledge, self.features)
         return Pretraining(config, labels, inputs, objectives, benchmarks)
 
     @cached_property
     def model(self) -> Artifact:
         """Where the adapter is, or will be once `train` has run."""
         if checkpoint := self.config.pretrain.checkpoint:
-            return import_checkpoint(self.config, checkpoint, self.knowledge.manifest.width)
+            return import_checkpoint(self.config, checkpoint, self.knowledge.build().manifest.width)
         return self.pretraining.artifact
 
     def train(self, on_history: Callable[[History], None] = lambda _: None) -> Artifact:
@@ -108,7 +119,7 @@ class Pipeline:
             raise UserError("Evaluation needs annotated videos. Name their annotations under `benchmarks`.")
 
     def fits(self, pretrained: bool) -> list[Fit]:
-        graph = None if self.config.evaluate.transfer == "none" else self.graph
+        graph = None if self.config.evaluate.transfer == "none" else self.graph.build()
         return plan_fits(self.config, self.benchmarks, self.model if pretrained else None, graph)
 
     def evaluate(self) -> list[dict[str, Any]]:
@@ -119,7 +130,7 @@ class Pipeline:
         return [fit.row() for fit in fits]
 
     def graph_outputs(self) -> dict[str, Any]:
-        graph = self.graph
+        graph = self.graph.build()
         return {
             "steps": self.knowledge / "steps.parquet",
             "edges": graph / "edges.parquet",
@@ -127,19 +138,19 @@ class Pipeline:
         }
 
     def label_outputs(self) -> dict[str, Any]:
-        labels = self.labels
-        return {"segments": labels.manifest["segments"], **self.graph_outputs(), "labels": labels / "shards"}
+        labels = self.labels.build()
+        return {"segments": labels.manifest.segments, **self.graph_outputs(), "labels": labels / "shards"}
 
     def statistics(self) -> dict[str, float]:
-        counts = {f"graph/{key}": value for key, value in self.graph.manifest.items()}
+        features, matches = self.features.build().manifest, self.matches.build().manifest
+        counts = {f"graph/{key}": value for key, value in self.graph.build().manifest}
         counts |= {
-            f"graph/{key}": self.matches.manifest[key] for key in ("score_scale", "matches_per_segment")
-        }
-        counts |= {
-            "corpus/segments": self.labels.manifest["segments"],
-            "corpus/videos": self.features.manifest["videos"],
-            "corpus/videos_held_out": self.corpus.left_out,
-            "corpus/videos_unreadable": len(self.corpus.files) - self.features.manifest["videos"],
+            "graph/score_scale": matches.score_scale,
+            "graph/matches_per_segment": matches.matches_per_segment,
+            "corpus/segments": features.segments,
+            "corpus/videos": features.videos,
+            "corpus/videos_held_out": self.corpus.left_out + features.copies_held_out,
+            "corpus/videos_unreadable": len(features.unreadable),
         }
         for benchmark in self.benchmarks:
             counts |= {f"data/{benchmark.name}/{key}": n for key, n in benchmark.artifact.manifest.items()}

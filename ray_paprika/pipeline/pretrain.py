@@ -61,9 +61,7 @@ class Pretraining:
             # A thread with too little work only spins, which on a busy machine slows a step many times over.
             useful = math.ceil(head_weights(self.width, job.objectives, job.settings) / WEIGHTS_PER_THREAD)
             slots = dataclasses.replace(slots, cpus=min(slots.cpus, useful))
-            steps = job.settings.epochs * math.ceil(
-                self.labels.manifest["segments"] / job.settings.batch_size
-            )
+            steps = job.settings.epochs * math.ceil(self.labels.manifest.segments / job.settings.batch_size)
             with console.polled_progress("Pretraining", steps, lambda: self._relay_progress(on_history)):
                 run_workers(functools.partial(_train_on_worker, job), slots, job.folder)
         progress = storage.read_json(self.artifact / "progress.json")
@@ -76,7 +74,7 @@ class Pretraining:
         from ray_paprika.pretraining.batches import Shard
         from ray_paprika.pretraining.loop import PretrainingJob
 
-        config, (start, paths), rows = self.config, self.inputs, self.labels.manifest["rows"]
+        config, (start, paths), rows = self.config, self.inputs, self.labels.manifest.rows
         return PretrainingJob(
             self.artifact.folder,
             config.pretrain,

@@ -1,139 +1,181 @@
 """Subtitles → the `ds` column: the steps nearest to what is said during each segment."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from pydantic import BaseModel
 
 from ray_paprika import console
 from ray_paprika.errors import UserError
-from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import NONE, entries
-from ray_paprika.pipeline.knowledge import sentence_embeddings
+from ray_paprika.pipeline.digests import joint_digest
+from ray_paprika.pipeline.features import FeaturesStage, Part
+from ray_paprika.pipeline.knowledge import KnowledgeStage, sentence_embeddings
 from ray_paprika.pipeline.match import matcher_for
+from ray_paprika.pipeline.sources import Selection
+from ray_paprika.pipeline.speech import EMBEDDED, EVERY_VIDEO, read_embedded
 from ray_paprika.readers import shards, subtitles
-from ray_paprika.readers.array_files import load_arrays
-from ray_paprika.readers.arrays import main_array, unit_rows
-from ray_paprika.readers.features import VideoFile, segment_features
-from ray_paprika.readers.naming import RELEASE_FEATURES
-from ray_paprika.runtime.parallel import run_pool
+from ray_paprika.readers.arrays import unit_rows
+from ray_paprika.readers.listing import Files
+from ray_paprika.runtime.streaming import stream
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.pool import Pool
+from ray_paprika.store.stage import Stage
 
-EMBEDDED = "text_mpnet.npy"
+
+class Speech(NamedTuple):
+    """The subtitles of one part: its videos' files, or its own piece of a file that holds all."""
+
+    source: Files | str
+    digest: str
+    videos: int
 
 
-def find_speech(config: Config, files: Sequence[VideoFile]) -> dict[str, tuple[str, Any]]:
-    """For each video that has subtitles, their file and its stamp."""
-    path = config.corpus.subtitles
-    if path and storage.is_folder(path):
-        found = subtitles.find_subtitles(path)
-        speech: dict[str, tuple[str, Any]] = {
-            f.id: (f"{path}/{found[f.id].name}", found[f.id]) for f in files if f.id in found
+class Job(NamedTuple):
+    part: Part
+    source: Files | str
+    path: str
+
+
+class SubtitlesManifest(BaseModel):
+    videos_without_subtitles: int
+    shards: list[str]  # a key for each part of the features
+
+
+@dataclass(frozen=True, eq=False)
+class SubtitlesStage(Stage[SubtitlesManifest]):
+    name = "subtitles"
+    version = 1
+    reads_through = True
+
+    features: FeaturesStage
+    knowledge: KnowledgeStage
+    speech: Selection
+
+    def settings(self) -> dict[str, Any]:
+        return {"corpus.subtitles": self.speech.identify(self.config), **self._matching()}
+
+    def _matching(self) -> dict[str, Any]:
+        return {
+            "labels.steps": self.config.labels.steps,
+            "knowledge.text_model": self.config.knowledge.text_model,
         }
-    elif path:
-        speech = dict.fromkeys((file.id for file in files), (path, storage.describe(path)))
+
+    def work(self) -> SubtitlesManifest:
+        parts = self.features.parts()
+        one_file = self.speech.files[0].id == EVERY_VIDEO
+        spoken = list(self._split_one_file(parts) if one_file else self._files_by_part(parts))
+        keys = [fingerprint([part.fingerprint, speech.digest]) for part, speech in zip(parts, spoken, strict=True)]
+        done = self._pool.whole(keys)
+        jobs = [
+            Job(part, speech.source, self._pool.path(key))
+            for part, speech, key in zip(parts, spoken, keys, strict=True)
+            if key not in done
+        ]
+        if jobs:
+            steps = unit_rows(sentence_embeddings(self.config, self.knowledge.load().headlines))
+            read = functools.partial(_read_speech, steps.shape[1])
+            stream(
+                self.config, "Matching subtitles", jobs, read, functools.partial(_Worker, self.config, steps)
+            )
+        storage.delete_folder(self / "pieces")
+        without = self.features.manifest.videos - sum(speech.videos for speech in spoken)
+        if without:
+            console.say(f"Subtitles: {without:,} videos have none, and get no ds labels")
+        return SubtitlesManifest(videos_without_subtitles=without, shards=keys)
+
+    def pooled(self) -> list[str]:
+        return self.shard_paths() + self.features.pooled()
+
+    def shard_paths(self) -> list[str]:
+        return [self._pool.path(key) for key in self.manifest.shards]
+
+    @property
+    def _pool(self) -> Pool:
+        return Pool.of(self.config.output, self.name, self.version, self.knowledge, self._matching())
+
+    def _files_by_part(self, parts: list[Part]) -> Iterator[Speech]:
+        files = self.speech.files
+        row_of_video = pc.index_in(self.features.table("video_id")["video_id"], files.ids.combine_chunks())
+        for part in parts:
+            own = Files(files.folder, files.table.take(row_of_video.take(part.numbers).drop_null()))
+            yield Speech(own, joint_digest(own), len(own))
+
+    def _split_one_file(self, parts: list[Part]) -> Iterator[Speech]:
+        """One pass, by way of a temporary file, so that no process holds more than a part's subtitles."""
+        ids = self.features.table("video_id")["video_id"].to_pylist()
+        starts = dict.fromkeys(ids, NONE)
+        with tempfile.TemporaryFile() as spool:
+            for video, cues in subtitles.read_all_cues(self.speech.files[0].path):
+                if video in starts:
+                    starts[video] = spool.tell()
+                    spool.write(json.dumps([video, cues]).encode() + b"\n")
+            for part in parts:
+                lines = []
+                for number in part.numbers:
+                    if starts[ids[number]] != NONE:
+                        spool.seek(starts[ids[number]])
+                        lines.append(spool.readline())
+                piece, path = b"".join(lines), self / f"pieces/{part.fingerprint}.jsonl"
+                storage.write_bytes(path, piece)
+                yield Speech(path, xxhash.xxh3_64_hexdigest(piece), len(lines))
+
+
+def _read_speech(width: int, job: Job) -> pa.Table:
+    """For each segment its `text`, or the release's `vector` of it."""
+    videos = list(job.part.times())
+    if isinstance(job.source, str):
+        pairs = map(json.loads, storage.read_bytes(job.source).splitlines())
+        cues = {video: [subtitles.Cue(*cue) for cue in listed] for video, listed in pairs}
+    elif job.source and job.source[0].path.endswith(EMBEDDED):
+        paths = {file.id: file.path for file in job.source}
+        vectors = np.zeros((job.part.lengths.sum(), width), np.float32)
+        for video, rows, times in videos:
+            if video in paths:
+                vectors[rows] = read_embedded(paths[video], len(times), width)
+        return pa.table({"vector": shards.to_vector_column(vectors)})
     else:
-        beside = {f.id: f.path.removesuffix(RELEASE_FEATURES) + EMBEDDED for f in files}
-        speech = {name: (at, entry) for name, at in beside.items() if (entry := storage.describe(at))}
-    if not speech:
-        raise UserError(
-            f"The ds labels need subtitles, but no corpus video has any in {path or EMBEDDED}. "
-            "Set corpus.subtitles to a folder of <video>.srt, .vtt, .csv or .json files."
-        )
-    return speech
+        cues = {file.id: subtitles.read_cues(file.path) for file in job.source}
+    texts = [
+        text for video, _, times in videos for text in subtitles.spoken_during(cues.get(video, []), times)
+    ]
+    return pa.table({"text": texts})
 
 
-def check_speech(config: Config, segments: dict[VideoFile, int]) -> int:
-    """Read every subtitle file, given each video's length. Returns how many videos have one."""
-    speech, whole = find_speech(config, list(segments)), config.corpus.subtitles
-    if whole and not storage.is_folder(whole):
-        return len(subtitles.read_all_cues(whole).keys() & speech.keys())
-    for file, count in segments.items():
-        if file.id in speech:
-            path = speech[file.id][0]
-            subtitles.read_cues(path) if whole else _read_embedded(path, count, None)
-    return len(speech)
-
-
-def _read_embedded(path: str, segments: int, width: int | None) -> np.ndarray:
-    try:
-        clips = main_array(load_arrays(path), "text")
-        vectors = segment_features(clips, width or clips.shape[-1])
-        if len(vectors) != segments:
-            raise ValueError(f"it has {len(vectors)} segments, but the video's features have {segments}")
-    except ValueError as error:
-        raise UserError(f"{path}: {error}. Mend or remove the file.") from None
-    return vectors
-
-
-def match_subtitles(
-    config: Config, knowledge: Artifact, features: Artifact, files: Sequence[VideoFile]
-) -> Artifact:
-    speech = find_speech(config, files)
-    recipe = speech, config.labels.steps, config.knowledge.text_model
-    artifact = Artifact.of(config.output, "subtitles", knowledge, features, recipe)
-
-    def make() -> dict[str, Any]:
-        steps = sentence_embeddings(config, Knowledge.load(knowledge.folder).headlines)
-        storage.write_arrays(artifact / "steps.safetensors", {"steps": unit_rows(steps)})
-        paths = {name: path for name, (path, _) in speech.items()}
-        count = len(features.manifest["rows"])
-        worker = functools.partial(SubtitleWorker, config, features, artifact, paths)
-        run_pool(config, "Matching subtitles", worker, lambda: artifact.missing_shards(count), count)
-        if len(speech) < len(files):
-            console.say(f"Subtitles: {len(files) - len(speech):,} videos have none, and get no ds labels")
-        return {"videos_without_subtitles": len(files) - len(speech)}
-
-    return artifact.build(make)
-
-
-class SubtitleWorker:
-    def __init__(
-        self, config: Config, features: Artifact, output: Artifact, paths: dict[str, str], device: str
-    ) -> None:
-        self.config, self.features, self.output, self.paths, self.device = (
-            config,
-            features,
-            output,
-            paths,
-            device,
-        )
-        steps = storage.read_arrays(output / "steps.safetensors")["steps"]
-        self.width = steps.shape[1]
+class _Worker:
+    def __init__(self, config: Config, steps: np.ndarray, device: str) -> None:
+        self.config, self.device, self.width = config, device, steps.shape[1]
         self.matcher = matcher_for(config, steps, np.arange(len(steps)), device)
-        path = config.corpus.subtitles
-        self.all_cues = subtitles.read_all_cues(path) if path and not storage.is_folder(path) else None
 
     @functools.cached_property
-    def embed(self) -> Any:
+    def encoder(self) -> Any:
         from ray_paprika.encoders.text_encoder import TextEncoder
 
         return TextEncoder(self.config.knowledge.text_model, self.device)
 
-    def __call__(self, index: int) -> None:
-        table = storage.read_table(self.features.shard(index), ["video_id", "segment", "start", "end"])
-        vectors = np.zeros((len(table), self.width), np.float32)
-        for name, rows, times in shards.video_rows(table):
-            if name in self.paths:
-                vectors[rows] = self._vectors(name, times)
+    def __call__(self, job: Job, block: pa.Table) -> None:
+        if "vector" in block.column_names:
+            vectors = shards.from_vector_column(block["vector"])
+        else:
+            vectors = self._embed(block["text"].to_pylist())
         nearest = self.matcher.match(vectors, 1, self.config.labels.steps).steps.ids
         nearest[~vectors.any(1)] = NONE  # silence
-        column = shards.to_list_column(*entries(nearest), len(table))
-        storage.write_table(self.output.shard(index), pa.table({"ds": column}))
+        storage.write_table(job.path, pa.table({"ds": shards.to_list_column(*entries(nearest), len(block))}))
 
-    def _vectors(self, name: str, times: np.ndarray) -> np.ndarray:
-        path = self.paths[name]
-        if path.endswith(EMBEDDED):
-            return _read_embedded(path, len(times), self.width)
-        cues = subtitles.read_cues(path) if self.all_cues is None else self.all_cues.get(name, [])
-        texts = subtitles.spoken_during(cues, times)
-        vectors = np.zeros((len(times), self.width), np.float32)
+    def _embed(self, texts: list[str]) -> np.ndarray:
+        vectors = np.zeros((len(texts), self.width), np.float32)
         if spoken := [row for row, text in enumerate(texts) if text]:
-            embedded = self.embed([texts[row] for row in spoken])
+            embedded = self.encoder([texts[row] for row in spoken])
             if embedded.shape[1] != self.width:
                 raise UserError(
                     "knowledge.dedup_embeddings must come from knowledge.text_model for ds labels."

@@ -1,12 +1,11 @@
 """Finding and reading the features of single videos."""
 
-import hashlib
 import io
 import os
 import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,19 +13,10 @@ from ray_paprika.errors import UserError, listing
 from ray_paprika.readers import naming, segments
 from ray_paprika.readers.array_files import Arrays, as_array, load_arrays
 from ray_paprika.readers.arrays import TIME_ARRAYS, main_array, recorded_encoder
+from ray_paprika.readers.listing import VideoFile, find_files
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.schema import VideoSource
 from ray_paprika.store import storage
-
-
-class VideoFile(NamedTuple):
-    """The file that holds a video or its features."""
-
-    id: str
-    path: str
-    size: int
-    stamp: str  # changes when the file does
-    times_path: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,43 +25,6 @@ class Video:
     features: np.ndarray  # (segments, width), float32
     times: np.ndarray  # (segments, 2): start and end in seconds
     encoder: str | None = None
-
-
-def shuffle_key(name: str, seed: int = 0) -> bytes:
-    """Sorting by this gives a random order that depends on the names alone."""
-    return hashlib.blake2b(f"{seed}/{name}".encode(), digest_size=8).digest()
-
-
-def find_files(path: str, suffixes: tuple[str, ...]) -> list[VideoFile]:
-    """The videos in a folder, or the one video at `path`, in a fixed random order."""
-    folder, entries = _entries(path)
-    by_name = {entry.name: entry for entry in entries}
-    found: dict[str, VideoFile] = {}
-    for video in naming.name_videos(by_name, suffixes, posixpath.basename(folder)):
-        file_path = f"{folder}/{video.main}"
-        if video.id in found:
-            raise UserError(f"{found[video.id].path} and {file_path} are both video {video.id!r}. Keep one.")
-        parts = [by_name[name] for name in (video.main, video.times) if name]
-        stamp = "/".join(f"{part.size}/{part.modified_ns}" for part in parts)
-        times_path = video.times and f"{folder}/{video.times}"
-        found[video.id] = VideoFile(video.id, file_path, parts[0].size, stamp, times_path)
-    if not found:
-        raise UserError(
-            f"{path} holds no {', '.join(suffixes[:4])} files. "
-            "Use `features` for a folder of arrays and `video_folder` for a folder of videos."
-        )
-    return sorted(found.values(), key=lambda file: shuffle_key(file.id))
-
-
-def _entries(path: str) -> tuple[str, list[storage.Entry]]:
-    if storage.is_folder(path):
-        return path, storage.list_files(path)
-    folder, _, name = path.rpartition("/")
-    names = [name, *naming.possible_sidecars(name)]
-    entries = [entry for name in names if (entry := storage.describe(f"{folder}/{name}"))]
-    if not entries:
-        raise UserError(f"{path} does not exist. Check the path.")
-    return folder, entries
 
 
 def reading_settings(source: VideoSource) -> dict[str, Any]:

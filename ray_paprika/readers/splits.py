@@ -7,7 +7,7 @@ from collections.abc import Container, Mapping, Sequence
 
 from ray_paprika import console
 from ray_paprika.errors import UserError
-from ray_paprika.readers.features import shuffle_key
+from ray_paprika.readers.listing import shuffle_key
 
 SPLITS = ("train", "validation", "test")
 SPLIT_NAMES = dict.fromkeys(["train", "training"], "train") | dict.fromkeys(["test", "testing"], "test")

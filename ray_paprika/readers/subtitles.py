@@ -4,12 +4,13 @@ import math
 import posixpath
 import re
 import statistics
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ray_paprika.errors import UserError
-from ray_paprika.readers import tables, times
+from ray_paprika.readers import large_json, tables, times
 from ray_paprika.readers.captions import read_captions
 from ray_paprika.readers.naming import video_id_of
 from ray_paprika.readers.subtitle_files import SUFFIXES
@@ -33,12 +34,10 @@ def find_subtitles(folder: str) -> dict[str, storage.Entry]:
     return {re.sub(r"\.en(-\w+)?$", "", name): entry for name, entry in exact.items()} | exact
 
 
-def read_all_cues(path: str) -> dict[str, list[Cue]]:
-    """HowTo100M's caption.json, which holds every video."""
-    document = storage.read_json(path)
-    if not isinstance(document, dict):
-        raise UserError(f"{path} must map each video id to lists named start, end and text.")
-    return {video: _from_json(f"{path}, video {video}", fields) for video, fields in document.items()}
+def read_all_cues(path: str) -> Iterator[tuple[str, list[Cue]]]:
+    """HowTo100M's caption.json, which holds every video, one video at a time."""
+    for video, fields in large_json.members(path):
+        yield video_id_of(video), _from_json(f"{path}, video {video}", fields)
 
 
 def read_cues(path: str) -> list[Cue]:

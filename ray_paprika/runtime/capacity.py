@@ -43,6 +43,10 @@ def worker_slots(config: Config, workers: int, setting: str = "pretrain.workers"
     return replace(slots, cpus=cpus)
 
 
+def total_cpus(config: Config) -> int:
+    return sum(int(node.get("CPU", 0)) for node in _nodes(config))
+
+
 def _nodes(config: Config) -> list[dict[str, float]]:
     return [node["Resources"] for node in session.connect(config).nodes() if node["Alive"]]
 
@@ -50,9 +54,8 @@ def _nodes(config: Config) -> list[dict[str, float]]:
 def _slots(config: Config, wanted: int | None, device: str, setting: str) -> Slots:
     nodes = _nodes(config)
     gpus = sum(int(min(node.get("GPU", 0), node.get("CPU", 0))) for node in nodes)
-    cpus = sum(int(node.get("CPU", 0)) for node in nodes)
     on_gpu = device == "cuda" or (device == "auto" and gpus > 0)
-    available, unit = (gpus, "GPU") if on_gpu else (cpus, "CPU")
+    available, unit = (gpus, "GPU") if on_gpu else (total_cpus(config), "CPU")
     _most_seen[unit] = max(available, _most_seen.get(unit, 0))
     count = wanted or max(1, available)
     if 0 < available < count <= _most_seen[unit] and not config.resources.autoscaling:

@@ -53,7 +53,7 @@ def connect(config: Config) -> Any:
         options: dict[str, Any] = {"log_to_driver": False, "configure_logging": False}
         log_path = _log_path(config.output)
         route_ray_logs(log_path)
-        if os.environ.get("RAY_ADDRESS"):
+        if has_cluster():
             ray.init(**options)
         else:
             console.say(f"Starting Ray. Its log: {log_path}")
@@ -77,6 +77,10 @@ def on_connect(check: Callable[[], Any]) -> Iterator[None]:
         yield
     finally:
         _checks.clear()
+
+
+def has_cluster() -> bool:
+    return bool(os.environ.get("RAY_ADDRESS"))
 
 
 def is_private() -> bool:

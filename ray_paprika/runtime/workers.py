@@ -18,7 +18,8 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray_paprika.errors import UserError
 from ray_paprika.runtime import session
 from ray_paprika.runtime.capacity import Slots
-from ray_paprika.runtime.parallel import ATTEMPTS, data_library
+from ray_paprika.runtime.parallel import ATTEMPTS
+from ray_paprika.runtime.streaming import data_library
 from ray_paprika.store import storage
 
 REQUESTS_PER_DATASET = 2048

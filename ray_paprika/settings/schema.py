@@ -64,6 +64,7 @@ class AnnotatedSource(VideoSource):
 class Corpus(AnnotatedSource):
     tasks: InputPath | None = None
     task_names: InputPath | None = None
+    annotations: InputPath | None = None
     subtitles: InputPath | None = None
     subtitle_language: str = "en"
     videos: Annotated[list[str], COMMA_LIST] | None = None
@@ -90,6 +91,7 @@ class Graph(Section):
 
 
 class Labels(Section):
+    source: Literal["decoded", "matched"] = "decoded"
     hops: Count = 1
     nodes: Count = 3
     steps: Count = 3
@@ -189,6 +191,7 @@ class Config(Section):
 
 PAPER: dict[str, Any] = {
     "graph": {"matches_per_segment": None},
+    "labels": {"source": "matched"},
     "pretrain": {"adapter": "paper", "heads": "paper", "epochs": 300, "start_competes": False},
     "evaluate": {
         "standardize": False,

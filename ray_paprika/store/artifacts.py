@@ -3,17 +3,14 @@
 import functools
 import hashlib
 import json
-import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from ray_paprika import console
 from ray_paprika.store import storage
+from ray_paprika.store.locks import exclusive
 
 FORMAT_VERSION = 1
 
@@ -69,16 +66,3 @@ class Artifact:
     def missing_shards(self, count: int) -> list[int]:
         present = {entry.name for entry in storage.list_files(self / "shards", missing_ok=True)}
         return [index for index in range(count) if f"{index:06d}.parquet" not in present]
-
-
-def exclusive(path: str) -> AbstractContextManager[Any]:
-    """Keeps a second run waiting. S3 has no locks; there both runs write the same whole files."""
-    if not storage.is_local(path):
-        return nullcontext()
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    lock = FileLock(path)
-    try:
-        return lock.acquire(timeout=1)
-    except Timeout:
-        console.say(f"Waiting for another run that is writing {os.path.dirname(path)}")
-        return lock.acquire()

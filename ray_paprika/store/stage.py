@@ -7,7 +7,7 @@ records the recipe and the size of every file, so that a cut or missing file is 
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, get_args
 
@@ -15,7 +15,8 @@ from pydantic import BaseModel
 
 from ray_paprika.errors import UserError
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import exclusive, fingerprint, plain
+from ray_paprika.store.artifacts import fingerprint, plain
+from ray_paprika.store.locks import exclusive
 
 if TYPE_CHECKING:
     from ray_paprika.settings.schema import Config
@@ -31,6 +32,7 @@ class Stage(Generic[Manifest]):
 
     name: ClassVar[str]
     version: ClassVar[int]  # raise it when a constant or the code changes what the stage stores
+    reads_through: ClassVar[bool] = False  # whoever reads this stage reads its inputs too
 
     config: "Config"
 
@@ -41,6 +43,10 @@ class Stage(Generic[Manifest]):
     def work(self) -> Manifest:
         """Write the stage's files. The inputs are built."""
         raise NotImplementedError
+
+    def pooled(self) -> Iterable[str]:
+        """The files in pools that belong to the result. The manifest is there."""
+        return ()
 
     @property
     def inputs(self) -> dict[str, "Stage[Any]"]:
@@ -75,8 +81,8 @@ class Stage(Generic[Manifest]):
 
     @property
     def finished(self) -> bool:
-        stored = self._stored()
-        return stored is not None and stored["files"].items() <= self._sizes().items()
+        record = read_record(self.folder)
+        return record is not None and not self._damaged(record)
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -85,34 +91,64 @@ class Stage(Generic[Manifest]):
 
     def build(self) -> Self:
         """Do whatever is missing of this stage and of its inputs."""
-        if self.finished:
+        if "built" in self.__dict__:
             return self
-        for stage in self.inputs.values():
-            stage.build()
-        with exclusive(self / ".lock"):
-            if not self.finished:
-                self._discard_damage()
-                self._publish(self.work())
+        if self.reads_through or not self.finished:
+            for stage in self.inputs.values():
+                stage.build()
+        if not self.finished:
+            with exclusive(self / ".lock"):
+                if not self.finished:
+                    self._discard_damage()
+                    self._publish(self.work())
+        self.__dict__["built"] = True
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the fingerprint along, and need not hash the user's files again."""
+        return self.__dict__ | {"fingerprint": self.fingerprint}
+
     def _publish(self, manifest: Manifest) -> None:
-        record = {"format": FORMAT_VERSION, "recipe": self.recipe, "files": self._sizes()}
+        self.__dict__["manifest"] = manifest
+        names = [path.removeprefix(f"{self.config.output}/") for path in self.pooled()]
+        record = {
+            "format": FORMAT_VERSION,
+            "recipe": self.recipe,
+            "files": {entry.name: entry.size for entry in storage.walk(self.folder)},
+            "pooled": _sizes(self.config.output, names),
+        }
         storage.write_json(self / MANIFEST, record | manifest.model_dump(mode="json"))
 
-    def _stored(self) -> dict[str, Any] | None:
-        try:
-            return dict(storage.read_json(self / MANIFEST))
-        except UserError:  # missing or cut
-            return None
-
-    def _sizes(self) -> dict[str, int]:
-        entries = storage.list_files(self.folder, missing_ok=True)
-        return {entry.name: entry.size for entry in entries if entry.name != MANIFEST}
+    def _damaged(self, record: dict[str, Any]) -> list[str]:
+        """The paths of the recorded files that are missing or have another size."""
+        damaged = []
+        for folder, recorded in [(self.folder, record["files"]), (self.config.output, record["pooled"])]:
+            sizes = _sizes(folder, recorded)
+            damaged += [f"{folder}/{name}" for name, size in recorded.items() if sizes[name] != size]
+        return damaged
 
     def _discard_damage(self) -> None:
-        """Work that resumes takes the files that it finds for whole."""
-        stored, sizes = self._stored(), self._sizes()
-        for name, size in stored["files"].items() if stored else ():
-            if sizes.get(name) != size:
-                storage.delete(self / name)
+        """Work that resumes takes the files that it finds for whole. A pool checks its own."""
+        record = read_record(self.folder)
+        for path in self._damaged(record | {"pooled": {}}) if record else ():
+            storage.delete(path)
         storage.delete(self / MANIFEST)
+
+
+def read_record(folder: str) -> dict[str, Any] | None:
+    """A folder's manifest, unless that is missing, cut or of another format."""
+    try:
+        record = storage.read_json(f"{folder}/{MANIFEST}")
+    except UserError:
+        return None
+    return {"pooled": {}} | record if isinstance(record, dict) and "recipe" in record else None
+
+
+def _sizes(folder: str, names: Iterable[str]) -> dict[str, int | None]:
+    """The sizes of files inside a folder, with one listing for each folder that holds any."""
+    wanted = dict.fromkeys(names)
+    for parent in {name[: name.rfind("/") + 1] for name in wanted}:
+        for entry in storage.walk(f"{folder}/{parent}".rstrip("/")):
+            if parent + entry.name in wanted:
+                wanted[parent + entry.name] = entry.size
+    return wanted

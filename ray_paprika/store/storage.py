@@ -1,11 +1,14 @@
 """Files on a disk or in S3, named by string. Every write appears whole or not at all."""
 
+import errno
 import functools
 import hashlib
 import json
 import os
+import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -16,6 +19,9 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 
 from ray_paprika.errors import UserError
+
+S3_THREADS = 16
+DRAFT = ".draft-"  # then the process id
 
 
 class Entry(NamedTuple):
@@ -67,14 +73,53 @@ def describe(path: str) -> Entry | None:
 
 def list_files(folder: str, missing_ok: bool = False) -> list[Entry]:
     """All files below a folder except hidden ones, sorted by their path inside it."""
-    if not is_folder(folder):
-        if missing_ok:
-            return []
+    if not missing_ok and not is_folder(folder):
         raise UserError(f"{folder} is not a folder. Check the path.")
+    return sorted(walk(folder))
+
+
+def walk(folder: str, hidden: bool = False) -> Iterator[Entry]:
+    """The files below a folder, if it exists, in any order."""
+    if not is_folder(folder):
+        return iter(())
+    return _walk_disk(folder, "", hidden) if is_local(folder) else _walk_bucket(folder, hidden)
+
+
+def _walk_disk(folder: str, prefix: str, hidden: bool) -> Iterator[Entry]:
+    # Another run may rename a draft or delete a folder meanwhile.
+    with suppress(FileNotFoundError), os.scandir(folder) as items:
+        for item in items:
+            if item.name.startswith(".") and not hidden:
+                continue
+            if item.is_dir():
+                yield from _walk_disk(item.path, f"{prefix}{item.name}/", hidden)
+            elif item.is_file():
+                with suppress(FileNotFoundError):
+                    status = item.stat()
+                    yield Entry(prefix + item.name, status.st_size, status.st_mtime_ns)
+
+
+def _walk_bucket(folder: str, hidden: bool) -> Iterator[Entry]:
     filesystem, inner = locate(folder)
     found = filesystem.get_file_info(pafs.FileSelector(inner, recursive=True))
-    entries = (Entry(info.path[len(inner) + 1 :], info.size, info.mtime_ns) for info in found if info.is_file)
-    return sorted(entry for entry in entries if "/." not in f"/{entry.name}")
+    while found:  # popping frees each record as it is passed on
+        info = found.pop()
+        name = info.path[len(inner) + 1 :]
+        if info.is_file and (hidden or "/." not in f"/{name}"):
+            yield Entry(name, info.size, info.mtime_ns)
+
+
+def map_on(place: str, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """`function` of each item, where that opens a small file at `place`. Threads hide the waits of S3."""
+    if is_local(place):
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(S3_THREADS) as pool:
+        batches = (items[start : start + 1000] for start in range(0, len(items), 1000))
+        return [result for batch in batches for result in pool.map(function, batch)]
+
+
+def map_files(function: Callable[[str], Any], paths: Sequence[str]) -> list[Any]:
+    return map_on(paths[0], function, paths) if paths else []
 
 
 def open_file(path: str) -> pa.NativeFile:
@@ -117,13 +162,36 @@ def read_json(path: str) -> Any:
         raise UserError(f"{path} is not valid JSON: {error}. Mend that place.") from None
 
 
+def damaged(path: str, reason: object) -> UserError:
+    """For a file that a run has stored."""
+    reason = str(reason).strip().partition("\n")[0]
+    return UserError(f"{path} is damaged ({reason}). Delete it, and the same command will make it again.")
+
+
 def read_table(path: str, columns: list[str] | None = None) -> pa.Table:
     with open_file(path) as file:
-        return pq.ParquetFile(file).read(columns, use_threads=False)
+        try:
+            return pq.ParquetFile(file, page_checksum_verification=True).read(columns, use_threads=False)
+        except (pa.ArrowInvalid, OSError) as error:
+            if "AWS Error" in str(error):  # the network's fault, not the file's
+                raise
+            raise damaged(path, error) from None
+
+
+def is_whole_table(path: str) -> bool:
+    """Whether a Parquet file is there, with the mark that ends one."""
+    try:
+        with open_file(path) as file:
+            return bool(file.size() > 8 and file.read_at(4, file.size() - 4) == b"PAR1")
+    except UserError:
+        return False
 
 
 def read_arrays(path: str) -> dict[str, np.ndarray]:
-    return safetensors.numpy.load(read_bytes(path))
+    try:
+        return safetensors.numpy.load(read_bytes(path))
+    except safetensors.SafetensorError as error:
+        raise damaged(path, error) from None
 
 
 def content_hash(path: str | None) -> str | None:
@@ -148,12 +216,42 @@ def _create(path: str) -> Iterator[pa.NativeFile]:
         with filesystem.open_output_stream(inner, compression=None) as stream:
             stream.write(buffer.getvalue())
         return
-    folder = os.path.dirname(path)
-    os.makedirs(folder, exist_ok=True)
-    draft = os.path.join(folder, f".{uuid.uuid4().hex}")
-    with pa.OSFile(draft, "wb") as stream:
+    with _draft(path) as draft, pa.OSFile(draft, "wb") as stream:
         yield stream
-    os.replace(draft, path)
+
+
+@contextmanager
+def _draft(path: str) -> Iterator[str]:
+    """A hidden name, which becomes `path` if all goes well."""
+    folder = os.path.dirname(path)
+    draft = os.path.join(folder, f"{DRAFT}{os.getpid()}-{uuid.uuid4().hex}")
+    try:
+        os.makedirs(folder, exist_ok=True)
+        yield draft
+        os.replace(draft, path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise UserError(
+                f"The disk that holds {folder} is full. Make room (`paprika clean` may help), "
+                "and the same command goes on from here."
+            ) from None
+        raise
+    finally:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.remove(draft)
+
+
+def link(source: str, target: str) -> None:
+    """A second name for a file, which takes no room where the disk has hard links."""
+    if not is_local(target):
+        filesystem, inner = locate(target)
+        filesystem.copy_file(locate(source)[1], inner)
+        return
+    with _draft(target) as draft:
+        try:
+            os.link(source, draft)
+        except OSError:
+            shutil.copyfile(source, draft)
 
 
 def write_bytes(path: str, data: bytes) -> None:
@@ -167,7 +265,7 @@ def write_json(path: str, value: Any) -> None:
 
 def write_table(path: str, table: pa.Table, **options: Any) -> None:
     with _create(path) as stream:
-        pq.write_table(table, stream, **options)
+        pq.write_table(table, stream, write_page_checksum=True, **options)
 
 
 def write_arrays(path: str, arrays: dict[str, np.ndarray]) -> None:
@@ -178,3 +276,9 @@ def delete(path: str) -> None:
     filesystem, inner = locate(path)
     if exists(path):
         filesystem.delete_file(inner)
+
+
+def delete_folder(path: str) -> None:
+    filesystem, inner = locate(path)
+    if is_folder(path):
+        filesystem.delete_dir(inner)

@@ -60,7 +60,7 @@ def _log_training(run: Run, pipeline: Pipeline, imported: bool) -> None:
 
 def log_graph(run: Run, pipeline: Pipeline) -> None:
     """Statistics, and what lets a reviewer judge the labels by eye."""
-    graph, rows = open_graph(pipeline.graph), pipeline.labels.manifest["rows"]
+    graph, rows = open_graph(pipeline.graph.build()), pipeline.labels.build().manifest.rows
     run.log_metrics((0, pipeline.statistics()))
     run.log_file("graph/largest_nodes.csv", explanation.largest_nodes(graph))
     labels = storage.read_table(pipeline.labels.shard(int(np.argmax(rows))))

@@ -69,7 +69,9 @@ def source_videos(config: Config) -> tuple[list[SourceVideo], int]:
         found = subtitles.find_subtitles(path)
         cues = {name: subtitles.read_cues(f"{path}/{found[name].name}") for name in annotated.keys() & found}
     else:
-        cues = subtitles.read_all_cues(path) if path else {}
+        cues = (
+            {name: said for name, said in subtitles.read_all_cues(path) if name in annotated} if path else {}
+        )
     sees = config.plan.teacher and config.plan.teacher.pictures
     videos = [
         SourceVideo(name, entry, files.get(name), cues.get(name, []))

@@ -1,0 +1,61 @@
+"""A whole video against its article → the step of each segment. Runs in the matching actors."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ray_paprika.errors import UserError, listing
+from ray_paprika.graph.knowledge import Knowledge
+from ray_paprika.graph.ranking import NONE
+from ray_paprika.labels import hindsight
+from ray_paprika.pipeline.features import Part
+from ray_paprika.pipeline.tasks import TasksStage
+from ray_paprika.readers import shards
+from ray_paprika.store.artifacts import fingerprint
+
+
+class Hints(NamedTuple):
+    """What is known about a part's videos beforehand."""
+
+    articles: np.ndarray  # per video; NONE lets the video choose
+    known: np.ndarray | None  # step per segment
+
+    def key(self, part: Part) -> str:
+        known = None if self.known is None else self.known.tolist()
+        return fingerprint([part.fingerprint, self.articles.tolist(), known])
+
+
+def find_hints(knowledge: Knowledge, tasks: TasksStage, parts: list[Part]) -> list[Hints]:
+    names, task_of_video, true_steps = tasks.manifest.names, tasks.task_of_video(), tasks.true_steps()
+    article_of_task = np.append(hindsight.articles_of_tasks(knowledge, names) if names else [], NONE)
+    article_of_video = article_of_task.astype(np.int32)[task_of_video]  # NONE picks the last
+    hints, problems = [], []
+    for part in parts:
+        known = None
+        if not true_steps.keys().isdisjoint(part.numbers.tolist()):
+            known = np.full(part.lengths.sum(), NONE, np.int32)
+            for number, (video, rows, times) in zip(part.numbers.tolist(), part.times(), strict=True):
+                if number not in true_steps:
+                    continue
+                article = int(article_of_video[number])
+                try:
+                    if article == NONE:
+                        raise ValueError(f"no article is about {names[task_of_video[number]]!r}")
+                    known[rows] = hindsight.known_steps(knowledge, article, true_steps[number], times)
+                except ValueError as error:
+                    problems.append(f"{video}: {error}")
+        hints.append(Hints(article_of_video[part.numbers], known))
+    if problems:
+        raise UserError(
+            f"{tasks.config.corpus.annotations} does not fit the articles:{listing(sorted(problems))}\n"
+            "Word its tasks and steps as the articles do."
+        )
+    return hints
+
+
+def decode(decoder: hindsight.Hindsight, table: pa.Table, lengths: np.ndarray, hints: Hints) -> pa.Table:
+    """From the `features` and the matched `steps` of whole videos."""
+    features = shards.from_vector_column(table["features"])
+    best_steps = shards.from_list_column(table["steps"])[1].reshape(len(table), -1)
+    return pa.table(decoder(features, lengths, hints.articles, best_steps, hints.known))

@@ -1,0 +1,45 @@
+"""Extracted features under their videos' names: `<output>/extract/<source>/features/<video>.npz`."""
+
+import pyarrow as pa
+
+from ray_paprika.pipeline.digests import way_to
+from ray_paprika.pipeline.extract import Extraction
+from ray_paprika.pipeline.sources import Selection
+from ray_paprika.settings.schema import Config
+from ray_paprika.store import storage
+from ray_paprika.store.artifacts import fingerprint
+
+
+def extract_by_name(config: Config, selection: Selection) -> tuple[str, list[str], list[str]]:
+    """The folder, the paths of the videos that are in it, and a line for each that cannot be decoded."""
+    selection.identify(config)
+    files = selection.files
+    extraction = Extraction(config, str(config.encoder_name), selection.source.segment_seconds)
+    failures = extraction.run(selection.name, files)
+    listed = list(zip(files, files.table["digest"].to_pylist(), strict=True))
+    wanted = {f"{file.id}.npz": digest for file, digest in listed if digest not in failures}
+
+    key = fingerprint([extraction.encoder, extraction.seconds, way_to(config, files.folder)])
+    place = f"{config.output}/extract/{key}"
+    _link(extraction, wanted, f"{place}/features", f"{place}/digests.parquet")
+    problems = [f"{file.path}: {failures[digest]}" for file, digest in listed if digest in failures]
+    return f"{place}/features", [file.path for file, digest in listed if digest not in failures], problems
+
+
+def _link(extraction: Extraction, wanted: dict[str, str], folder: str, record: str) -> None:
+    """Make each name in the folder hold its digest's features. `record` says what they held before."""
+    rows = storage.read_table(record).to_pydict().values() if storage.is_whole_table(record) else ([], [])
+    before = dict(zip(*rows, strict=True))
+    sizes = {entry.name: entry.size for entry in storage.walk(folder)}
+    true_sizes = {entry.name: entry.size for entry in storage.walk(extraction.folder)}
+    for name in before.keys() - wanted.keys():
+        storage.delete(f"{folder}/{name}")
+    stale = [
+        name
+        for name, digest in wanted.items()
+        if (before.get(name), sizes.get(name)) != (digest, true_sizes[f"{digest}.npz"])
+    ]
+    storage.map_on(
+        folder, lambda name: storage.link(extraction.path(wanted[name]), f"{folder}/{name}"), stale
+    )
+    storage.write_table(record, pa.table({"name": list(wanted), "digest": list(wanted.values())}))

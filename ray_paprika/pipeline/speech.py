@@ -1,0 +1,71 @@
+"""Where the corpus's subtitles are: a file for each video, one file for all, or the release's vectors."""
+
+import posixpath
+
+import numpy as np
+
+from ray_paprika.errors import UserError
+from ray_paprika.readers import subtitles
+from ray_paprika.readers.array_files import load_arrays
+from ray_paprika.readers.arrays import main_array
+from ray_paprika.readers.features import segment_features
+from ray_paprika.readers.listing import Files, VideoFile, as_files
+from ray_paprika.readers.naming import RELEASE_FEATURES
+from ray_paprika.settings.schema import Config
+from ray_paprika.store import storage
+
+EMBEDDED = "text_mpnet.npy"
+EVERY_VIDEO = ""  # the id of a file that holds all subtitles
+
+
+def wants_speech(config: Config) -> bool:
+    return "ds" in config.pretrain.objectives or bool(config.corpus.subtitles)
+
+
+def find_speech(config: Config, corpus: Files) -> Files:
+    path = config.corpus.subtitles
+    if path and storage.is_folder(path):
+        folder, found = path, subtitles.find_subtitles(path)
+        entries = [(file.id, found.get(file.id)) for file in corpus]
+    elif path:
+        folder, entries = posixpath.dirname(path), [(EVERY_VIDEO, storage.describe(path))]
+    else:
+        folder = corpus.folder
+        found = {
+            f"{folder}/{entry.name}": entry for entry in storage.walk(folder) if entry.name.endswith(EMBEDDED)
+        }
+        entries = [
+            (file.id, found.get(file.path.removesuffix(RELEASE_FEATURES) + EMBEDDED)) for file in corpus
+        ]
+    rows = ((video, e.name, e.size, f"{e.size}/{e.modified_ns}", None) for video, e in entries if e)
+    if not (files := as_files(folder, rows)):
+        raise UserError(
+            f"The ds labels need subtitles, but no corpus video has any in {path or EMBEDDED}. "
+            "Set corpus.subtitles to a folder of <video>.srt, .vtt, .csv or .json files."
+        )
+    return files
+
+
+def check_speech(config: Config, corpus: Files, segments: dict[VideoFile, int]) -> int:
+    """Read every subtitle file, given each readable video's length. Returns how many of them have one."""
+    speech, lengths = find_speech(config, corpus), {file.id: count for file, count in segments.items()}
+    if speech[0].id == EVERY_VIDEO:
+        return sum(video in lengths for video, _ in subtitles.read_all_cues(speech[0].path))
+    used = speech.where(speech.has_id_in(lengths))
+    for file in used:
+        if config.corpus.subtitles:
+            subtitles.read_cues(file.path)
+        else:
+            read_embedded(file.path, lengths[file.id], None)
+    return len(used)
+
+
+def read_embedded(path: str, segments: int, width: int | None) -> np.ndarray:
+    try:
+        clips = main_array(load_arrays(path), "text")
+        vectors = segment_features(clips, width or clips.shape[-1])
+        if len(vectors) != segments:
+            raise ValueError(f"it has {len(vectors)} segments, but the video's features have {segments}")
+    except ValueError as error:
+        raise UserError(f"{path}: {error}. Mend or remove the file.") from None
+    return vectors

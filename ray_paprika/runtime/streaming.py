@@ -1,0 +1,136 @@
+"""Ray Data: CPU tasks read blocks, and stream them to a pool of actors that hold a model or a matcher."""
+
+import functools
+import math
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from ray_paprika import console
+from ray_paprika.runtime import capacity, session
+from ray_paprika.runtime.parallel import ATTEMPTS, USERS_ERRORS, own_device
+from ray_paprika.settings.schema import Config
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+# An actor and a reader fit on one core together, so no cluster is too small.
+ACTOR_CPUS, READER_CPUS = 0.75, 0.25
+CPU_ACTORS_PER_READER = 4
+NOTE = "note"  # a column whose first cell carries a block's job, result or error
+
+
+def stream(
+    config: Config,
+    title: str,
+    jobs: Sequence[Job],
+    read: Callable[[Job], pa.Table],
+    make_worker: Callable[[str], Callable[[Job, pa.Table], Result]],
+) -> list[Result]:
+    """`worker(job, read(job))` for each job, in any order. Each actor calls `make_worker(device)` once.
+
+    Workers write their own files whole, so Ray may repeat the jobs of a lost actor or node.
+    """
+    if not jobs:
+        return []
+    if session.in_worker:
+        worker = make_worker(own_device())
+        return [worker(job, read(job)) for job in jobs]
+    slots, results = capacity.actor_slots(config), []
+    with console.progress(title, len(jobs)) as update:
+        for block in _dataset(config, jobs, read, make_worker, slots).iter_batches(
+            batch_size=None, batch_format="pyarrow", prefetch_batches=0
+        ):
+            for note in block[NOTE].to_pylist():
+                results.append(_opened(note))
+            update(len(results))
+    return results
+
+
+def data_library() -> Any:
+    """`ray.data`, quiet."""
+    import ray.data
+
+    session.route_ray_logs()
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    return ray.data
+
+
+def _dataset(
+    config: Config, jobs: Sequence[Any], read: Callable[..., Any], make_worker: Any, slots: capacity.Slots
+) -> Any:
+    data = data_library()
+    actors = min(slots.count, len(jobs))
+    # A GPU is fed by every core; on CPUs, reading is a small share of the work.
+    readers = capacity.total_cpus(config) if slots.gpus else math.ceil(actors / CPU_ACTORS_PER_READER)
+    blocks = data.read_datasource(
+        _source(data, jobs, read),
+        override_num_blocks=len(jobs),
+        compute=data.TaskPoolStrategy(size=max(1, readers)),
+        num_cpus=READER_CPUS,
+        ray_remote_args={"max_retries": ATTEMPTS},
+    )
+    blocks.context.target_max_block_size = None  # a block is never cut
+    # A queued block hides the scheduler's delay, but with few blocks it would leave another actor idle.
+    in_flight = 2 if len(jobs) >= 8 * actors else 1
+    return blocks.map_batches(
+        _Actor,
+        fn_constructor_args=(make_worker, slots.device),
+        batch_size=None,
+        batch_format="pyarrow",
+        compute=data.ActorPoolStrategy(size=actors, max_tasks_in_flight_per_actor=in_flight),
+        num_cpus=ACTOR_CPUS,
+        num_gpus=slots.gpus,
+        max_restarts=ATTEMPTS,
+        max_task_retries=ATTEMPTS,
+    )
+
+
+def _source(data: Any, jobs: Sequence[Any], read: Callable[..., Any]) -> Any:
+    class Blocks(data.Datasource):
+        def estimate_inmemory_data_size(self) -> None:
+            return None
+
+        def get_read_tasks(self, parallelism: int, *_: Any, **__: Any) -> list[Any]:
+            unknown = data.block.BlockMetadata(
+                num_rows=None, size_bytes=None, exec_stats=None, input_files=None
+            )
+            return [data.ReadTask(functools.partial(_read_block, read, job), unknown) for job in jobs]
+
+    return Blocks()
+
+
+def _read_block(read: Callable[[Any], pa.Table], job: Any) -> Iterator[pa.Table]:
+    session.enter_worker()
+    try:
+        table = read(job)
+    except USERS_ERRORS as error:
+        yield pa.table({NOTE: [pickle.dumps(error)]})
+    else:
+        notes = pa.concat_arrays([pa.array([pickle.dumps(job)]), pa.nulls(len(table) - 1, pa.binary())])
+        yield table.append_column(NOTE, notes)
+
+
+def _opened(note: bytes) -> Any:
+    value = pickle.loads(note)
+    if isinstance(value, USERS_ERRORS):
+        raise value
+    return value
+
+
+class _Actor:
+    """Builds its worker on first use, so that a user's error comes back as one."""
+
+    def __init__(self, make_worker: Callable[[str], Callable[..., Any]], device: str) -> None:
+        session.enter_worker()
+        self.worker = functools.cache(functools.partial(make_worker, device))
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        try:
+            job = _opened(block[NOTE][0].as_py())
+            result = self.worker()(job, block.drop_columns(NOTE))
+        except USERS_ERRORS as error:
+            result = error
+        return pa.table({NOTE: [pickle.dumps(result)]})
