@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import shared
+from support import label_rows, shared
 
+import ray_paprika
 from ray_paprika.errors import UserError
 from ray_paprika.readers import subtitles
 from ray_paprika.readers.captions import read_captions
@@ -217,3 +218,54 @@ def test_ordinary_differences_stop_nothing(capsys):
     assert "past the end of these videos:\n  v0" in capsys.readouterr().err
     compare(factor=0.1, videos=1)
     assert "only the start" in capsys.readouterr().err
+
+
+STEPS = ["Rinse the rice", "Boil the water", "Stir the pot"]
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Three videos of three segments, with no subtitles yet."""
+    for name in ("features", "subs"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "rice.md").write_text("".join(f"1. {step}\n" for step in STEPS))
+    np.save(tmp_path / "steps.npy", np.eye(3))
+    for number in range(3):
+        np.save(tmp_path / f"features/v{number}.npy", np.eye(3) + number / 10)
+    (tmp_path / "config.yaml").write_text(
+        "output: out\nknowledge: {articles: rice.md, embeddings: steps.npy}\n"
+        "knowledge.text_model: sentence-transformers/all-MiniLM-L6-v2\n"
+        "corpus: {features: features, subtitles: subs, segment_seconds: 5}\npretrain.objectives: [ds]"
+    )
+    return tmp_path
+
+
+@pytest.mark.slow
+def test_labels_follow_what_is_said(project, ray_session, capsys):
+    (project / "subs/v0.en.vtt").write_text(rolling(STEPS, "vtt", flashes=True))
+    (project / "subs/v0.de.vtt").write_text(rolling(STEPS[::-1], "vtt", flashes=True))
+    rows = "".join(f"{5000 * n}\t{5000 * n + 4000}\t{step}\n" for n, step in enumerate(STEPS))
+    (project / "subs/v1.mp4.tsv").write_text("start\tend\ttext\n" + rows)
+    (project / "subs/v2.srt").write_text(SRT)
+    (project / "subs/v9.srt").write_text(SRT)
+
+    def nearest_steps(*changes):
+        result = ray_paprika.label(project / "config.yaml", "corpus.videos=v0,v1", *changes)
+        return [row["ds"][0] for row in label_rows(result)]
+
+    assert nearest_steps() == [0, 1, 2, 0, 1, 2]
+    said = capsys.readouterr().err
+    assert "v9.srt" in said
+    assert "v2.srt" not in said
+    assert nearest_steps("corpus.subtitle_language=de") == [2, 1, 0, 0, 1, 2]
+
+
+@pytest.mark.parametrize("command", ["label"])
+@pytest.mark.parametrize("one_file", [False, True])
+def test_commands_stop_at_subtitles_in_frames(project, ray_session, command, one_file):
+    cues = {"start": [0, 125, 250], "end": [100, 225, 350], "text": STEPS}
+    (project / "subs/v0.json").write_text(json.dumps(cues))
+    (project / "all.json").write_text(json.dumps({"v0": cues}))
+    path = project / ("all.json" if one_file else "subs")
+    with pytest.raises(UserError, match="frame numbers"):
+        getattr(ray_paprika, command)(project / "config.yaml", f"corpus.subtitles={path}")

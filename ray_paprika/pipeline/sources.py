@@ -62,7 +62,10 @@ class Sources:
 
     def speech(self, config: Config) -> Selection:
         def select() -> Selection:
-            return Selection("subtitles", config.corpus, find_speech(config, self.corpus(config).files), 0)
+            listed = _files(config.corpus, "corpus", self.find).ids.to_pylist()
+            annotated = [video for notes in self.annotations(config).values() for video in notes.videos]
+            files = find_speech(config, self.corpus(config).files, listed + annotated)
+            return Selection("subtitles", config.corpus, files, 0)
 
         return self._once(("speech", *_key(config)), select)
 

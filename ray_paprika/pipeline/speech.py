@@ -1,6 +1,7 @@
 """Where the corpus's subtitles are: a file for each video, one file for all, or the release's vectors."""
 
 import posixpath
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ray_paprika.readers.arrays import main_array
 from ray_paprika.readers.features import segment_features
 from ray_paprika.readers.listing import Files, VideoFile, as_files
 from ray_paprika.readers.naming import RELEASE_FEATURES
+from ray_paprika.readers.subtitle_files import find_subtitles
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
 
@@ -22,10 +24,12 @@ def wants_speech(config: Config) -> bool:
     return "ds" in config.pretrain.objectives or bool(config.corpus.subtitles)
 
 
-def find_speech(config: Config, corpus: Files) -> Files:
+def find_speech(config: Config, corpus: Files, other_videos: Iterable[str] = ()) -> Files:
+    """`other_videos` are left out of the corpus, so their subtitles are neither used nor reported."""
     path = config.corpus.subtitles
     if path and storage.is_folder(path):
-        folder, found = path, subtitles.find_subtitles(path)
+        videos = {*corpus.ids.to_pylist(), *other_videos}
+        folder, found = path, find_subtitles(path, videos, config.corpus.subtitle_language)
         entries = [(file.id, found.get(file.id)) for file in corpus]
     elif path:
         folder, entries = posixpath.dirname(path), [(EVERY_VIDEO, storage.describe(path))]
@@ -39,11 +43,16 @@ def find_speech(config: Config, corpus: Files) -> Files:
         ]
     rows = ((video, e.name, e.size, f"{e.size}/{e.modified_ns}", None) for video, e in entries if e)
     if not (files := as_files(folder, rows)):
-        raise UserError(
-            f"The ds labels need subtitles, but no corpus video has any in {path or EMBEDDED}. "
-            "Set corpus.subtitles to a folder of <video>.srt, .vtt, .csv or .json files."
-        )
+        raise no_speech(config)
     return files
+
+
+def no_speech(config: Config) -> UserError:
+    place = config.corpus.subtitles or EMBEDDED
+    return UserError(
+        f"The ds labels need subtitles, but no corpus video has any in {place}. "
+        "Set corpus.subtitles to a folder of <video>.srt, .vtt, .csv or .json files."
+    )
 
 
 def check_speech(config: Config, corpus: Files, segments: dict[VideoFile, int]) -> int:

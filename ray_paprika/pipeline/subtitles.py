@@ -21,16 +21,19 @@ from ray_paprika.pipeline.features import FeaturesStage, Part
 from ray_paprika.pipeline.knowledge import KnowledgeStage, sentence_embeddings
 from ray_paprika.pipeline.match import matcher_for
 from ray_paprika.pipeline.sources import Selection
-from ray_paprika.pipeline.speech import EMBEDDED, EVERY_VIDEO, read_embedded
+from ray_paprika.pipeline.speech import EMBEDDED, EVERY_VIDEO, no_speech, read_embedded
 from ray_paprika.readers import shards, subtitles
 from ray_paprika.readers.arrays import unit_rows
 from ray_paprika.readers.listing import Files
+from ray_paprika.readers.subtitle_times import Extent, require_same_clock
 from ray_paprika.runtime.streaming import stream
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
 from ray_paprika.store.artifacts import fingerprint
 from ray_paprika.store.pool import Pool
 from ray_paprika.store.stage import Stage
+
+TIMED_VIDEOS = 1000  # enough to tell a wrong clock, before any text is embedded
 
 
 class Speech(NamedTuple):
@@ -75,7 +78,13 @@ class SubtitlesStage(Stage[SubtitlesManifest]):
         parts = self.features.parts()
         one_file = self.speech.files[0].id == EVERY_VIDEO
         spoken = list(self._split_one_file(parts) if one_file else self._files_by_part(parts))
-        keys = [fingerprint([part.fingerprint, speech.digest]) for part, speech in zip(parts, spoken, strict=True)]
+        if not any(speech.videos for speech in spoken):
+            raise no_speech(self.config)
+        if self.config.corpus.subtitles:
+            self._require_same_clock(parts, spoken)
+        keys = [
+            fingerprint([part.fingerprint, speech.digest]) for part, speech in zip(parts, spoken, strict=True)
+        ]
         done = self._pool.whole(keys)
         jobs = [
             Job(part, speech.source, self._pool.path(key))
@@ -104,6 +113,15 @@ class SubtitlesStage(Stage[SubtitlesManifest]):
     def _pool(self) -> Pool:
         return Pool.of(self.config.output, self.name, self.version, self.knowledge, self._matching())
 
+    def _require_same_clock(self, parts: list[Part], spoken: list[Speech]) -> None:
+        extents: dict[str, Extent] = {}
+        lengths: dict[str, float] = {}
+        for part, speech in zip(parts, spoken, strict=True):
+            if speech.videos and len(extents) < TIMED_VIDEOS:
+                extents |= {video: Extent.of(cues) for video, cues in _read_cues(speech.source).items()}
+                lengths |= {video: times[-1, 1] for video, _, times in part.times()}
+        require_same_clock(extents, lengths, self.config.corpus)
+
     def _files_by_part(self, parts: list[Part]) -> Iterator[Speech]:
         files = self.speech.files
         row_of_video = pc.index_in(self.features.table("video_id")["video_id"], files.ids.combine_chunks())
@@ -131,21 +149,24 @@ class SubtitlesStage(Stage[SubtitlesManifest]):
                 yield Speech(path, xxhash.xxh3_64_hexdigest(piece), len(lines))
 
 
+def _read_cues(source: Files | str) -> dict[str, list[subtitles.Cue]]:
+    if isinstance(source, str):
+        pairs = map(json.loads, storage.read_bytes(source).splitlines())
+        return {video: [subtitles.Cue(*cue) for cue in listed] for video, listed in pairs}
+    return {file.id: subtitles.read_cues(file.path) for file in source}
+
+
 def _read_speech(width: int, job: Job) -> pa.Table:
     """For each segment its `text`, or the release's `vector` of it."""
     videos = list(job.part.times())
-    if isinstance(job.source, str):
-        pairs = map(json.loads, storage.read_bytes(job.source).splitlines())
-        cues = {video: [subtitles.Cue(*cue) for cue in listed] for video, listed in pairs}
-    elif job.source and job.source[0].path.endswith(EMBEDDED):
+    if isinstance(job.source, Files) and job.source and job.source[0].path.endswith(EMBEDDED):
         paths = {file.id: file.path for file in job.source}
         vectors = np.zeros((job.part.lengths.sum(), width), np.float32)
         for video, rows, times in videos:
             if video in paths:
                 vectors[rows] = read_embedded(paths[video], len(times), width)
         return pa.table({"vector": shards.to_vector_column(vectors)})
-    else:
-        cues = {file.id: subtitles.read_cues(file.path) for file in job.source}
+    cues = _read_cues(job.source)
     texts = [
         text for video, _, times in videos for text in subtitles.spoken_during(cues.get(video, []), times)
     ]

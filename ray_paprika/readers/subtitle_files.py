@@ -2,10 +2,14 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
+from ray_paprika import console
+from ray_paprika.errors import listing
 from ray_paprika.readers.naming import video_id_of
+from ray_paprika.store import storage
 
 # Whisper writes one transcript in several formats. Of equal files, the earlier format here is read.
 SUFFIXES = (".vtt", ".srt", ".json", ".json3", ".sbv", ".tsv", ".csv", ".xlsx")
@@ -22,6 +26,7 @@ UNREAD_SUFFIXES = (
     ".lrc",
     ".txt",
 )
+SHOWN_FILES = 10
 FLAGS = {"auto", "cc", "default", "forced", "orig", "sdh"}
 LANGUAGE_TAG = re.compile(r"([a-z]+)([-_][\w-]+| ?\(.*\))?")  # en, pt-BR, zh_Hans, en-orig, English (US)
 
@@ -37,6 +42,29 @@ class _Candidate(NamedTuple):
     video: str
     language: str  # '' where the name gives none
     tags: str
+
+
+def find_subtitles(folder: str, videos: Container[str], language: str) -> dict[str, storage.Entry]:
+    """The file of each video that has one. Warns of what a user would not expect."""
+    entries = {entry.name: entry for entry in storage.walk(folder)}
+    found = match_files(sorted(entries), videos, language)
+    if found.unmatched:
+        console.warn(
+            f"These files in {folder} match no video. Name each <video>.srt or <video>.<language>.srt:"
+            f"{listing(found.unmatched, SHOWN_FILES)}"
+        )
+    if found.unread:
+        console.warn(
+            f"These files in {folder} are in a format that is not read. Convert them to SRT or WebVTT:"
+            f"{listing(found.unread, SHOWN_FILES)}"
+        )
+    if languages := Counter(found.other_language.values()):
+        counts = ", ".join(f"{count:,} in {code}" for code, count in languages.most_common())
+        console.warn(
+            f"Some videos have no subtitles in {language}, so others are used: {counts}. "
+            "Check that your text model reads them, and set corpus.subtitle_language."
+        )
+    return {video: entries[name] for video, name in found.files.items()}
 
 
 def match_files(names: Iterable[str], videos: Container[str], language: str) -> Matches:

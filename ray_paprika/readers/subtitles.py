@@ -13,7 +13,6 @@ from ray_paprika.errors import UserError
 from ray_paprika.readers import large_json, tables, times
 from ray_paprika.readers.captions import read_captions
 from ray_paprika.readers.naming import video_id_of
-from ray_paprika.readers.subtitle_files import SUFFIXES
 from ray_paprika.store import storage
 
 WHISPER_TSV = re.compile(r"start\tend\ttext(\n\d+\t\d+(\t[^\t\n]*)?)*\n*")
@@ -25,13 +24,6 @@ class Cue(NamedTuple):
     start: float
     end: float
     text: str
-
-
-def find_subtitles(folder: str) -> dict[str, storage.Entry]:
-    """Each video's file: `<video>.srt`, or with a language, `<video>.en.srt`."""
-    entries = [entry for entry in storage.list_files(folder) if entry.name.lower().endswith(SUFFIXES)]
-    exact = {video_id_of(posixpath.basename(entry.name).rpartition(".")[0]): entry for entry in entries}
-    return {re.sub(r"\.en(-\w+)?$", "", name): entry for name, entry in exact.items()} | exact
 
 
 def read_all_cues(path: str) -> Iterator[tuple[str, list[Cue]]]:

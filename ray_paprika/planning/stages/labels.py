@@ -21,6 +21,7 @@ from ray_paprika.readers import subtitles
 from ray_paprika.readers.annotations import SPLITS, AnnotatedVideo
 from ray_paprika.readers.features import find_files
 from ray_paprika.readers.naming import VIDEO_SUFFIXES
+from ray_paprika.readers.subtitle_files import match_files
 from ray_paprika.runtime.parallel import run_pool
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
@@ -66,8 +67,9 @@ def source_videos(config: Config) -> tuple[list[SourceVideo], int]:
             files |= {file.id: file.path for file in find_files(folder, VIDEO_SUFFIXES)}
     path = config.plan.subtitles or config.corpus.subtitles
     if path and storage.is_folder(path):
-        found = subtitles.find_subtitles(path)
-        cues = {name: subtitles.read_cues(f"{path}/{found[name].name}") for name in annotated.keys() & found}
+        names = [entry.name for entry in storage.list_files(path)]
+        found = match_files(names, annotated, config.corpus.subtitle_language).files
+        cues = {video: subtitles.read_cues(f"{path}/{name}") for video, name in found.items()}
     else:
         cues = (
             {name: said for name, said in subtitles.read_all_cues(path) if name in annotated} if path else {}
