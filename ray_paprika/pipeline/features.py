@@ -16,10 +16,10 @@ from pydantic import BaseModel
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.pipeline.extract import Extraction
-from ray_paprika.pipeline.ingest import INDEX, Ingest, report_unreadable
+from ray_paprika.pipeline.ingest import INDEX, Ingest, report_unreadable, with_scale_problems
 from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.sources import Selection, refuse_empty_corpus
-from ray_paprika.readers import copies, shards
+from ray_paprika.readers import copies, scale, shards
 from ray_paprika.readers.features import Video, reading_settings, require_one_encoder
 from ray_paprika.readers.listing import Files
 from ray_paprika.store import storage
@@ -64,6 +64,7 @@ class FeaturesManifest(BaseModel):
     videos: int
     segments: int
     width: int
+    scale: float  # the usual length of a row
     copies_held_out: int
     pool: str  # inside the output
     shards: list[str]
@@ -74,7 +75,7 @@ class FeaturesManifest(BaseModel):
 @dataclass(frozen=True, eq=False)
 class FeaturesStage(Stage[FeaturesManifest]):
     name = "features"
-    version = 1
+    version = 2
 
     selection: Selection
     knowledge: KnowledgeStage
@@ -109,17 +110,20 @@ class FeaturesStage(Stage[FeaturesManifest]):
     def work(self) -> FeaturesManifest:
         files = self._without_copied_files(self.selection.files)
         pool, keys, index = self._store(files)
-        index = index.append_column("name", files.table["name"])
+        index = with_scale_problems(index).append_column("name", files.table["name"])
         is_readable = index["problem"].is_null()
         unreadable = _by_first(index.filter(pc.invert(is_readable)), "name", "problem")
         self._report(unreadable)
         videos = index.filter(is_readable) if unreadable else index
         if not len(videos):
             raise UserError(f"No video of {self.selection.name} is readable. Mend the files listed above.")
+        usual_scale = scale.usual_scale(videos["scale"].to_numpy())
+        for stage in self.held_out:
+            scale.require_same_scale(stage._source_folder, stage.manifest.scale, usual_scale)
         videos = self._without_copied_features(videos)
 
         used, shard = np.unique(videos["shard"].to_numpy(), return_inverse=True)
-        columns = videos.select(["video_id", "digest", "place", "segments", "signature"])
+        columns = videos.select(["video_id", "digest", "place", "segments", "seconds", "signature"])
         storage.write_table(self / "videos.parquet", columns.append_column("shard", pa.array(shard)))
         held_out = len(self.selection.files) - len(unreadable) - len(videos)
         if held_out:
@@ -128,6 +132,7 @@ class FeaturesStage(Stage[FeaturesManifest]):
             videos=len(videos),
             segments=pc.sum(videos["segments"]).as_py(),
             width=self.knowledge.manifest.width,
+            scale=usual_scale,
             copies_held_out=held_out,
             pool=pool.folder.removeprefix(f"{self.config.output}/"),
             shards=[keys[number] for number in used],

@@ -6,6 +6,7 @@ Beside each shard, `<key>.videos.parquet` has a row for each video that was mean
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from ray_paprika import console
 from ray_paprika.errors import UserError, listing
 from ray_paprika.pipeline.digests import identities, joint_digest
 from ray_paprika.pipeline.extract import Extraction
-from ray_paprika.readers import copies, shards
+from ray_paprika.readers import copies, scale, shards
 from ray_paprika.readers.features import Video, read_video
 from ray_paprika.readers.listing import Files, VideoFile
 from ray_paprika.runtime.parallel import run_tasks
@@ -31,6 +32,9 @@ INDEX_COLUMNS = pa.schema(
         "problem": pa.string(),  # why it is unreadable; the columns below are then null
         "place": pa.int32(),  # among the videos of its shard
         "segments": pa.int32(),
+        "seconds": pa.float64(),  # where the last segment ends
+        "segment_seconds": pa.float64(),  # of the median segment
+        "scale": pa.float64(),
         "encoder": pa.string(),
         "signature": pa.binary(4 * (1 + copies.SIGNATURE_SIZE)),
     }
@@ -103,12 +107,34 @@ class Ingest:
             if isinstance(video, str):
                 row["problem"] = video
                 continue
-            row |= {"place": len(videos), "segments": len(video.features), "encoder": video.encoder}
-            row["signature"] = copies.signature(video.features).tobytes()
+            row |= {"place": len(videos), **describe(video)}
             videos.append(video)
         key = joint_digest(files)
         shards.write_videos(self.pool.path(key), videos, self.width)
         storage.write_table(self.pool.path(key + INDEX), pa.Table.from_pylist(index, INDEX_COLUMNS))
+
+
+def describe(video: Video) -> dict[str, Any]:
+    """What the index says about a readable video."""
+    return describe_times(video.times) | {
+        "scale": scale.scale_of(video.features),
+        "encoder": video.encoder,
+        "signature": copies.signature(video.features).tobytes(),
+    }
+
+
+def describe_times(times: np.ndarray) -> dict[str, Any]:
+    spans = np.sort(times[:, 1] - times[:, 0])
+    return {"segments": len(times), "seconds": times[-1, 1], "segment_seconds": spans[len(spans) // 2]}
+
+
+def with_scale_problems(index: pa.Table) -> pa.Table:
+    """The index, with a problem for each video that is far off the others' scale."""
+    found = scale.off_scale(index["scale"].to_numpy())
+    if not found:
+        return index
+    added = pa.array([found.get(row) for row in range(len(index))], pa.string())
+    return index.drop_columns("problem").append_column("problem", pc.coalesce(index["problem"], added))
 
 
 def report_unreadable(config: Config, problems: list[str], folder: str | None) -> None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from ray_paprika.graph.calibration import calibrate, sample_rows
+from ray_paprika.graph.chance import measure_match, require_match
 from ray_paprika.graph.matching import Matcher, Scores
 from ray_paprika.graph.ranking import NONE, entries
 from ray_paprika.hardware import cpu_has_bf16
@@ -95,6 +96,9 @@ class MatchStage(Stage[MatchManifest]):
 
     def work(self) -> MatchManifest:
         knowledge, parts, graph = self.knowledge.load(), self.features.parts(), self.config.graph
+        encoders = [self.knowledge.manifest.encoder, min(self.features.manifest.encoders, default=None)]
+        quality = measure_match((video.features for video in self.features.videos()), knowledge.embeddings)
+        require_match(quality, trusts_embeddings(self.config, encoders))
         sample = sample_rows(video.features for video in self.features.videos())
         calibration = calibrate(sample, knowledge.embeddings, graph)
         stored = self._stored_down_to(graph.match_threshold / calibration.score_scale)
@@ -134,6 +138,11 @@ class MatchStage(Stage[MatchManifest]):
         pool = self._pool("matches")
         deep_enough = [key for key in pool.keys() if float(key.partition("_")[2]) <= cut]  # noqa: SIM118
         return {key.partition("_")[0]: key for key in sorted(pool.whole(deep_enough))}
+
+
+def trusts_embeddings(config: Config, encoders: list[str | None]) -> bool:
+    """`encoders` are those recorded for the steps and the features; a mixture has been refused by now."""
+    return config.knowledge.trust_embeddings or all(encoders)
 
 
 def matcher_for(config: Config, embeddings: np.ndarray, node_of_step: np.ndarray, device: str) -> Matcher:

@@ -7,6 +7,7 @@ from typing import Any
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.labels.objectives import objective_table, weighted_columns
+from ray_paprika.pipeline import agreement
 from ray_paprika.pipeline.adapter_inputs import prepare_inputs
 from ray_paprika.pipeline.benchmark import Benchmark
 from ray_paprika.pipeline.evaluate import Fit, plan_fits, run_fits
@@ -88,9 +89,11 @@ class Pipeline:
 
     @cached_property
     def benchmarks(self) -> list[Benchmark]:
+        features = {name: self.benchmark_features(name).build() for name in self.annotations}
+        videos = {name: stage.table(*agreement.COLUMNS) for name, stage in features.items()}
+        agreement.require_agreement(self.config, self.annotations, videos)
         return [
-            Benchmark(self.config, name, notes, self.benchmark_features(name).build())
-            for name, notes in self.annotations.items()
+            Benchmark(self.config, name, notes, features[name]) for name, notes in self.annotations.items()
         ]
 
     @cached_property

@@ -12,7 +12,7 @@ from ray_paprika.readers.naming import video_id_of
 from ray_paprika.readers.splits import SPLITS as SPLITS
 from ray_paprika.readers.times import parse_seconds, unit_of
 from ray_paprika.readers.timing import Agreement, compare_times
-from ray_paprika.settings.schema import AnnotatedSource, Benchmark, VideoSource
+from ray_paprika.settings.schema import AnnotatedSource, Benchmark, Corpus, VideoSource
 from ray_paprika.store import storage
 
 COLUMNS = {
@@ -124,7 +124,11 @@ def require_same_clock(
     steps = {name: video.steps for name, video in annotations.videos.items()}
     row_seconds = None if source.video_folder else source.row_seconds or source.segment_seconds
     agreement = compare_times(steps, lengths, row_seconds)
-    if agreement.problem and not settings.trust_times:
+    # A corpus video may have just a step or two marked, and those may well be its first.
+    only_marks = isinstance(settings, Corpus) and all(len(marked) <= 2 for marked in steps.values())
+    if agreement.problem and only_marks and not agreement.past_the_end:
+        console.warn(f"the steps in {settings.annotations} {agreement.problem}")
+    elif agreement.problem and not settings.trust_times:
         raise UserError(
             f"The steps in {settings.annotations} {agreement.problem}\n"
             "If the times are right as they are, set trust_times=true beside `annotations`."

@@ -7,7 +7,7 @@ import numpy as np
 
 from ray_paprika.errors import UserError
 
-FAR_OFF = 4  # times the usual scale, either way; one encoder's videos are within a half of it
+FAR_OFF = 6  # times the usual scale, either way; normalizing shrinks CLIP's vectors about ten times
 
 
 def scale_of(features: np.ndarray) -> float:

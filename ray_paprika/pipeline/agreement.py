@@ -1,0 +1,46 @@
+"""Whether the benchmarks agree with their videos and with each other. A run and `check` both ask."""
+
+import itertools
+from collections.abc import Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ray_paprika.errors import UserError, listing
+from ray_paprika.pipeline.sources import benchmark_source
+from ray_paprika.readers import copies, shards
+from ray_paprika.readers.annotations import Annotations, require_same_clock
+from ray_paprika.settings.schema import Config
+
+COLUMNS = ("video_id", "seconds", "signature")  # of the features' index
+
+
+def lengths_of(videos: pa.Table) -> dict[str, float]:
+    return dict(zip(videos["video_id"].to_pylist(), videos["seconds"].to_pylist(), strict=True))
+
+
+def require_agreement(
+    config: Config, annotations: Mapping[str, Annotations], videos: Mapping[str, pa.Table]
+) -> None:
+    """`videos` has each benchmark's table of `COLUMNS`."""
+    for name, notes in annotations.items():
+        source = benchmark_source(config, name)
+        require_same_clock(notes, lengths_of(videos[name]), config.benchmarks[name], source)
+    for name, other in itertools.permutations(annotations, 2):
+        notes = annotations[name]
+        used = _encoded(videos[name], notes.videos.keys() - notes.in_split("test"))
+        tested = _encoded(videos[other], annotations[other].in_split("test"))
+        if not len(used) or not len(tested):
+            continue
+        signatures = (shards.from_vector_column(table["signature"]) for table in (used, tested))
+        if copied := used.filter(copies.are_copies(*signatures))["video_id"].to_pylist():
+            raise UserError(
+                f"Benchmark {name} trains or validates on copies of the test videos of {other}:"
+                f"{listing(sorted(copied))}\nGive each video one id in both, or remove these from {name}."
+            )
+
+
+def _encoded(videos: pa.Table, ids: set[str]) -> pa.Table:
+    """Under `check`, video files have no signature yet."""
+    wanted = pc.is_in(videos["video_id"], pa.array(list(ids), pa.string()))
+    return videos.filter(pc.and_(wanted, videos["signature"].is_valid()))
