@@ -10,10 +10,12 @@ _HOMES = dict.fromkeys(_COMMANDS.split(), "commands.core") | {
     "UserError": "errors",
     "read_articles": "readers.articles",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, "plan"])
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plan":
+        return importlib.import_module(f"{__name__}.plan")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

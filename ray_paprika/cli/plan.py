@@ -1,10 +1,10 @@
 """`paprika plan`. The work is in `commands.plan`, which loads only when a command is run."""
 
-import importlib
 from typing import Annotated, Any
 
 import typer
 
+import ray_paprika
 from ray_paprika.cli.common import AsJson, ConfigFile, Overrides, finish
 
 app = typer.Typer(help="Make, score and learn customized plans.", no_args_is_help=True, rich_markup_mode=None)
@@ -12,7 +12,7 @@ app = typer.Typer(help="Make, score and learn customized plans.", no_args_is_hel
 
 def _run(name: str, as_json: bool, *arguments: str, **options: Any) -> None:
     def command() -> dict[str, Any]:
-        return getattr(importlib.import_module("ray_paprika.commands.plan"), name)(*arguments, **options)
+        return getattr(ray_paprika.plan, name)(*arguments, **options)
 
     finish(command, as_json, _show_plan if name == "make" else _show_figures)
 

@@ -1,4 +1,4 @@
-"""`paprika plan ...` as plain functions. Each returns what `--json` prints."""
+"""`paprika plan ...` as plain functions, public as `ray_paprika.plan`. Each returns what `--json` prints."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -71,34 +71,36 @@ def label(config: str, *overrides: str) -> dict[str, Any]:
     settings = _load_with_extra(config, overrides)
     from ray_paprika.planning.stages.labels import pseudo_labels
 
-    labels = pseudo_labels(settings)
-    figures = {name: value for name, value in labels.manifest.items() if name != "format"}
+    labels = pseudo_labels(settings).build()
+    figures = labels.manifest.model_dump(exclude_none=True) | {"without_frames_or_subtitles": labels.left_out}
     return {"labels": labels.folder, **figures, **_log(settings, "plan label", labels, figures)}
 
 
 def train(config: str, *overrides: str) -> dict[str, Any]:
     """Train the planner, and score it beside the untuned model and the generic plans."""
     settings = _load_with_extra(config, overrides)
-    from ray_paprika.planning.stages.evaluate import Evaluation
+    from ray_paprika.planning.stages.data import planner_data
+    from ray_paprika.planning.stages.evaluate import PlansStage, ScoresStage
     from ray_paprika.planning.stages.make import LATEST
     from ray_paprika.planning.stages.train import PlannerStage
 
-    stage = PlannerStage(settings)
-    planner = stage.run()
+    planner = PlannerStage(settings, *planner_data(settings)).build()
     storage.write_json(f"{settings.output}/{LATEST}", {"fingerprint": planner.fingerprint})
-    split = "validation" if stage.splits.validation else "held_out"
+    split = "validation" if planner.splits.validation else "held_out"
+    references = getattr(planner.splits, split)
+    writers: dict[str, Any] = {"trained": planner, "untuned": "untuned", "generic": "generic"}
     evaluations = {
-        name: Evaluation(settings, planner if name == "trained" else name, getattr(stage.splits, split))
-        for name in ("trained", "untuned", "generic")
+        name: ScoresStage(settings, PlansStage(settings, writer, references))
+        for name, writer in writers.items()
     }
-    scores = {name: evaluation.run() for name, evaluation in evaluations.items()}
-    identity = [evaluation.scores for evaluation in evaluations.values()]
+    scores = {name: evaluation.build().manifest.scores for name, evaluation in evaluations.items()}
+    identity = list(evaluations.values())
     return {
         "planner": planner.folder,
         "plans": evaluations["trained"].plans.folder,
         "scored_on": split,
         "scores": scores,
-        **_log(settings, "plan train", identity, scores, planner.manifest["history"]),
+        **_log(settings, "plan train", identity, scores, planner.manifest.history),
     }
 
 

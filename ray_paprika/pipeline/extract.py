@@ -9,14 +9,12 @@ import math
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ray_paprika.readers.features import write_video
 from ray_paprika.readers.listing import Files, VideoFile
-from ray_paprika.runtime.streaming import stream
+from ray_paprika.runtime.streaming import run_actors
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
 from ray_paprika.store.artifacts import fingerprint
@@ -45,7 +43,7 @@ class Extraction:
             size = math.ceil(len(missing) / MOST_JOBS) or 1
             jobs = [missing[start : start + size] for start in range(0, len(missing), size)]
             worker = functools.partial(_ExtractWorker, self)
-            failures = stream(self.config, f"Extracting {name} videos", jobs, _ids, worker)
+            failures = run_actors(self.config, f"Extracting {name} videos", jobs, worker)
         return {digest: problem for found in failures for digest, problem in found.items()}
 
     def missing(self, files: Files) -> Files:
@@ -79,15 +77,11 @@ def is_whole(path: str) -> bool:
         return zipfile.is_zipfile(io.BytesIO(file.read_at(1024, max(0, file.size() - 1024))))
 
 
-def _ids(files: Files) -> pa.Table:
-    return files.table.select(["id"])
-
-
 class _ExtractWorker:
     def __init__(self, extraction: Extraction, device: str) -> None:
         self.extract = extraction.extractor(device)
 
-    def __call__(self, files: Files, _: Any) -> dict[str, str]:
+    def __call__(self, files: Files) -> dict[str, str]:
         failures = {}
         for file, digest in zip(files, files.table["digest"].to_pylist(), strict=True):
             try:

@@ -35,6 +35,11 @@ def planning_prompt(request: Plan) -> Prompt:
     return Prompt("\n".join(lines), [read_picture(request.image)] if request.image else [])
 
 
+def prompt_form() -> str:
+    """The prompt's wording, for fingerprints."""
+    return planning_prompt(Plan(id="", objective="O", generic=["G", "G"], keywords=["K", "K"], steps=[])).text
+
+
 def steps_of(reply: str) -> list[str]:
     """The reply's list; failing that, its sentences. Small models loop, so repeats are dropped."""
     sentences = [part.strip() for line in reply.splitlines() for part in line.split(". ")]

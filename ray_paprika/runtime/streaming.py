@@ -32,20 +32,38 @@ def stream(
 
     Workers write their own files whole, so Ray may repeat the jobs of a lost actor or node.
     """
-    if not jobs:
-        return []
-    if session.in_worker:
-        worker = make_worker(own_device())
-        return [worker(job, read(job)) for job in jobs]
-    slots, results = capacity.actor_slots(config), []
-    with console.progress(title, len(jobs)) as update:
-        for block in _dataset(config, jobs, read, make_worker, slots).iter_batches(
-            batch_size=None, batch_format="pyarrow", prefetch_batches=0
-        ):
-            for note in block[NOTE].to_pylist():
-                results.append(_opened(note))
-            update(len(results))
-    return results
+    if session.in_worker or not jobs:
+        worker = functools.cache(make_worker)
+        return [worker(own_device())(job, read(job)) for job in jobs]
+    slots = capacity.actor_slots(config)
+    # A GPU is fed by every core; on CPUs, reading is a small share of the work.
+    readers = capacity.total_cpus(config) if slots.gpus else math.ceil(slots.count / CPU_ACTORS_PER_READER)
+    data = data_library()
+    blocks = data.read_datasource(
+        _source(data, jobs, read),
+        override_num_blocks=len(jobs),
+        compute=data.TaskPoolStrategy(size=max(1, readers)),
+        num_cpus=READER_CPUS,
+        ray_remote_args={"max_retries": ATTEMPTS},
+    )
+    return _through_actors(title, blocks, len(jobs), make_worker, slots)
+
+
+def run_actors(
+    config: Config,
+    title: str,
+    jobs: Sequence[Job],
+    make_worker: Callable[[str], Callable[[Job], Result]],
+    *,
+    gpu_helps: bool = True,
+) -> list[Result]:
+    """As `stream`, for workers that read their own input."""
+    if session.in_worker or not jobs:
+        worker = functools.cache(make_worker)
+        return [worker(own_device())(job) for job in jobs]
+    slots = capacity.actor_slots(config, gpu_helps)
+    blocks = data_library().from_arrow([pa.table({NOTE: [pickle.dumps(job)]}) for job in jobs])
+    return _through_actors(title, blocks, len(jobs), make_worker, slots)
 
 
 def data_library() -> Any:
@@ -58,34 +76,30 @@ def data_library() -> Any:
     return ray.data
 
 
-def _dataset(
-    config: Config, jobs: Sequence[Any], read: Callable[..., Any], make_worker: Any, slots: capacity.Slots
-) -> Any:
-    data = data_library()
-    actors = min(slots.count, len(jobs))
-    # A GPU is fed by every core; on CPUs, reading is a small share of the work.
-    readers = capacity.total_cpus(config) if slots.gpus else math.ceil(actors / CPU_ACTORS_PER_READER)
-    blocks = data.read_datasource(
-        _source(data, jobs, read),
-        override_num_blocks=len(jobs),
-        compute=data.TaskPoolStrategy(size=max(1, readers)),
-        num_cpus=READER_CPUS,
-        ray_remote_args={"max_retries": ATTEMPTS},
-    )
-    blocks.context.target_max_block_size = None  # a block is never cut
+def _through_actors(
+    title: str, blocks: Any, count: int, make_worker: Any, slots: capacity.Slots
+) -> list[Any]:
+    actors = min(slots.count, count)
     # A queued block hides the scheduler's delay, but with few blocks it would leave another actor idle.
-    in_flight = 2 if len(jobs) >= 8 * actors else 1
-    return blocks.map_batches(
+    in_flight = 2 if count >= 8 * actors else 1
+    blocks.context.target_max_block_size = None  # a block is never cut
+    done = blocks.map_batches(
         _Actor,
         fn_constructor_args=(make_worker, slots.device),
         batch_size=None,
         batch_format="pyarrow",
-        compute=data.ActorPoolStrategy(size=actors, max_tasks_in_flight_per_actor=in_flight),
+        compute=data_library().ActorPoolStrategy(size=actors, max_tasks_in_flight_per_actor=in_flight),
         num_cpus=ACTOR_CPUS,
         num_gpus=slots.gpus,
         max_restarts=ATTEMPTS,
         max_task_retries=ATTEMPTS,
     )
+    results: list[Any] = []
+    with console.progress(title, count) as update:
+        for block in done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            results += map(_opened, block[NOTE].to_pylist())
+            update(len(results))
+    return results
 
 
 def _source(data: Any, jobs: Sequence[Any], read: Callable[..., Any]) -> Any:
@@ -130,7 +144,8 @@ class _Actor:
     def __call__(self, block: pa.Table) -> pa.Table:
         try:
             job = _opened(block[NOTE][0].as_py())
-            result = self.worker()(job, block.drop_columns(NOTE))
+            was_read = block.num_columns > 1
+            result = self.worker()(job, block.drop_columns(NOTE)) if was_read else self.worker()(job)
         except USERS_ERRORS as error:
             result = error
         return pa.table({NOTE: [pickle.dumps(result)]})

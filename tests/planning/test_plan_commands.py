@@ -153,10 +153,9 @@ def test_train_then_make(config, tea_plans, ray_session):
 def test_writing_plans_resumes(config, tea_plans, ray_session, monkeypatch):
     monkeypatch.setattr(plan_evaluate, "TASK_PLANS", 1)
     requests = [Plan(id=name, objective="make tea", steps=["boil"]) for name in "ab"]
-    evaluation = plan_evaluate.Evaluation(load_config(config, tea_plans), "untuned", requests)
-    write_plans(evaluation.plans / "parts/0.jsonl", [requests[0].with_steps(["written before"])])
-    evaluation.run()
-    first, second = read_plans(evaluation.plans / "predicted.jsonl")
+    plans = plan_evaluate.PlansStage(load_config(config, tea_plans), "untuned", requests)
+    write_plans(plans / "parts/0.jsonl", [requests[0].with_steps(["written before"])])
+    first, second = read_plans(plans.build() / "predicted.jsonl")
     assert (first.steps, second.id) == (["written before"], "b")
 
 

@@ -1,6 +1,9 @@
 """The configured plans → the planner's splits, each plan grounded by its objective's generic plan."""
 
+from dataclasses import dataclass
 from typing import Any
+
+from pydantic import BaseModel
 
 from ray_paprika.encoders.text_encoder import TextEncoder
 from ray_paprika.errors import UserError
@@ -11,7 +14,32 @@ from ray_paprika.planning.stages.labels import pseudo_labels
 from ray_paprika.planning.youcook2 import read_youcook2
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.stage import Stage
+
+
+class GenericManifest(BaseModel):
+    generic: dict[str, list[str]]  # by objective
+
+
+@dataclass(frozen=True, eq=False)
+class GenericStage(Stage[GenericManifest]):
+    name = "plan_generic"
+    version = 1
+
+    training: list[Plan]
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "plans": fingerprint([(plan.objective, plan.steps) for plan in self.training]),
+            "plan.search_encoder": self.config.plan.search_encoder,
+            "plan.score.gap": self.config.plan.score.gap,
+        }
+
+    def work(self) -> GenericManifest:
+        settings = self.config.plan
+        encoder = TextEncoder(settings.search_encoder)
+        return GenericManifest(generic=generic_plans(self.training, encoder, settings.score.gap))
 
 
 def planner_data(config: Config) -> tuple[Splits, dict[str, list[str]]]:
@@ -20,12 +48,7 @@ def planner_data(config: Config) -> tuple[Splits, dict[str, list[str]]]:
     training, validation = _configured_plans(config)
     if lacking := [plan.id for plan in (*training, *validation) if not plan.objective]:
         raise UserError(f'The plan {lacking[0]!r} has no "objective". The planner needs one for each plan.')
-    recipe = [(plan.objective, plan.steps) for plan in training], settings.search_encoder, settings.score.gap
-
-    def make() -> dict[str, Any]:
-        return {"generic": generic_plans(training, TextEncoder(settings.search_encoder), settings.score.gap)}
-
-    generic = Artifact.of(config.output, "plan_generic", recipe).build(make).manifest["generic"]
+    generic = GenericStage(config, training).build().manifest.generic
     return split_plans(grounded(training, generic), grounded(validation, generic), settings.data), generic
 
 
@@ -39,10 +62,12 @@ def _configured_plans(config: Config) -> tuple[list[Plan], list[Plan]]:
         raise UserError(
             "Nothing to train on. Set plan.data.training, plan.data.youcook2 or plan.teacher.model."
         )
-    labels = pseudo_labels(config)
+    labels = pseudo_labels(config).build()
     return read_plans(labels / "train.jsonl"), read_plans(labels / "validation.jsonl")
 
 
-def identity(plans: list[Plan]) -> list[Any]:
-    """For a fingerprint: the plans, and the content of their pictures."""
-    return [(plan, storage.content_hash(plan.image)) for plan in plans]
+def identity(plans: list[Plan]) -> str:
+    """A hash of the plans, in which a picture counts by its content."""
+    return fingerprint(
+        [(plan.model_dump(exclude={"image"}), storage.content_hash(plan.image)) for plan in plans]
+    )

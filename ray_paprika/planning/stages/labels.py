@@ -3,68 +3,93 @@
 import functools
 import math
 import statistics
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+from pydantic import BaseModel
 
 from ray_paprika import console
 from ray_paprika.errors import UserError
+from ray_paprika.pipeline.digests import with_digests
 from ray_paprika.pipeline.sources import all_annotations
 from ray_paprika.planning.evidence import SourceVideo, describe
-from ray_paprika.planning.judge import LABEL_QUESTIONS, rate_labels
+from ray_paprika.planning.judge import LABEL_QUESTIONS, LABEL_RATING, rate_labels
 from ray_paprika.planning.pictures import jpeg
 from ray_paprika.planning.plans import Plan, write_plans
 from ray_paprika.planning.prompts import Prompt
-from ray_paprika.planning.stages.scores import open_chat, score_plans
-from ray_paprika.planning.teacher import rewrite
+from ray_paprika.planning.stages.scores import open_chat, score_plans, scoring_settings
+from ray_paprika.planning.teacher import REWRITING, rewrite
 from ray_paprika.readers import subtitles
 from ray_paprika.readers.annotations import SPLITS, AnnotatedVideo
-from ray_paprika.readers.features import find_files
+from ray_paprika.readers.listing import find_files
 from ray_paprika.readers.naming import VIDEO_SUFFIXES
 from ray_paprika.readers.subtitle_files import match_files
-from ray_paprika.runtime.parallel import run_pool
+from ray_paprika.runtime.streaming import run_actors
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.stage import Stage
 
 SHARD_VIDEOS = 16
 
 
-def pseudo_labels(config: Config) -> Artifact:
+class PseudoLabelsManifest(BaseModel):
+    model_labelled: int
+    unparsed: int
+    against_generic: dict[str, int | float] | None = None
+    ratings: dict[str, dict[str, int | float | None]] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class PseudoLabelsStage(Stage[PseudoLabelsManifest]):
     """Holds `<split>.jsonl` for each split, and `generic.jsonl`, the plans as they were annotated."""
-    settings = config.plan
-    if not settings.teacher or not config.benchmarks:
+
+    name = "plan_labels"
+    version = 1  # covers evidence.py, pictures.py, and how replies are read
+
+    videos: list[SourceVideo]
+    digests: dict[str, str]  # of the videos' files
+    left_out: int
+
+    def settings(self) -> dict[str, Any]:
+        settings = self.config.plan
+        shown = [(v.generic, v.annotation.split, v.annotation.steps, v.cues) for v in self.videos]
+        return scoring_settings(self.config) | {
+            "videos": fingerprint([shown, self.digests]),
+            "prompts": fingerprint([REWRITING, LABEL_RATING, LABEL_QUESTIONS]),
+            "plan.teacher": settings.teacher and settings.teacher.identity,
+            "plan.frames": settings.frames,
+        }
+
+    def work(self) -> PseudoLabelsManifest:
+        settings = self.config.plan
+        shards = {
+            self / f"shards/{start:06d}.parquet": self.videos[start : start + SHARD_VIDEOS]
+            for start in range(0, len(self.videos), SHARD_VIDEOS)
+        }
+        pending = [(path, videos) for path, videos in shards.items() if not storage.is_whole_table(path)]
+        runs_here = any(chat and not chat.endpoint for chat in (settings.teacher, settings.judge))
+        worker = functools.partial(LabelWorker, self.config, self.folder)
+        run_actors(self.config, "Writing pseudo labels", pending, worker, gpu_helps=runs_here)
+        rows = [row for path in shards for row in storage.read_table(path).to_pylist()]
+        return PseudoLabelsManifest(**_collect(self.config, self.folder, self.videos, rows))
+
+
+def pseudo_labels(config: Config) -> PseudoLabelsStage:
+    """The stage for the annotated videos of which the teacher can see or hear something."""
+    if not config.plan.teacher or not config.benchmarks:
         raise UserError("Pseudo labels need plan.teacher.model, and annotated videos under `benchmarks`.")
-    videos, left_out = source_videos(config)
-    chats = [chat and chat.identity for chat in (settings.teacher, settings.judge)]
-    inputs = [(v.generic, v.annotation.split, v.annotation.steps, v.cues) for v in videos]
-    stamps = [video.file and storage.describe(video.file) for video in videos]
-    artifact = Artifact.of(
-        config.output, "plan_labels", inputs, stamps, chats, settings.frames, settings.score
-    )
-    shards = [videos[start : start + SHARD_VIDEOS] for start in range(0, len(videos), SHARD_VIDEOS)]
-
-    def make() -> dict[str, Any]:
-        def pending() -> list[tuple[int, list[SourceVideo]]]:
-            return [(index, shards[index]) for index in artifact.missing_shards(len(shards))]
-
-        local = any(chat and not chat["endpoint"] for chat in chats)
-        worker = functools.partial(LabelWorker, config, artifact)
-        run_pool(config, "Writing pseudo labels", worker, pending, len(shards), gpu_helps=local)
-        rows = [row for i in range(len(shards)) for row in storage.read_table(artifact.shard(i)).to_pylist()]
-        return _collect(config, artifact, videos, rows) | {"without_frames_or_subtitles": left_out}
-
-    return artifact.build(make)
-
-
-def source_videos(config: Config) -> tuple[list[SourceVideo], int]:
-    """The annotated videos of which the teacher can see or hear something, and a count of the rest."""
     annotated: dict[str, AnnotatedVideo] = {}
     files: dict[str, str] = {}
+    digests: dict[str, str] = {}
     for name, annotations in all_annotations(config).items():
         annotated |= {video: entry for video, entry in annotations.videos.items() if entry.steps}
         if folder := config.benchmarks[name].video_folder or config.corpus.video_folder:
-            files |= {file.id: file.path for file in find_files(folder, VIDEO_SUFFIXES)}
+            listed = find_files(folder, VIDEO_SUFFIXES)
+            listed = with_digests(config, listed.where(listed.has_id_in(annotated)))
+            files |= {file.id: file.path for file in listed}
+            digests |= dict(zip(listed.ids.to_pylist(), listed.table["digest"].to_pylist(), strict=True))
     path = config.plan.subtitles or config.corpus.subtitles
     if path and storage.is_folder(path):
         names = [entry.name for entry in storage.list_files(path)]
@@ -86,18 +111,18 @@ def source_videos(config: Config) -> tuple[list[SourceVideo], int]:
             "video_folder, or plan.subtitles to a folder of <video>.srt, .vtt, .csv or .json files. "
             f"The videos are {', '.join(list(annotated)[:3])}, ..."
         )
-    return videos, len(annotated) - len(videos)
+    return PseudoLabelsStage(config, videos, digests, len(annotated) - len(videos))
 
 
 class LabelWorker:
-    def __init__(self, config: Config, artifact: Artifact, device: str) -> None:
+    def __init__(self, config: Config, folder: str, device: str) -> None:
         assert config.plan.teacher
-        self.config, self.artifact, self.name = config, artifact, config.plan.teacher.model
+        self.config, self.folder, self.name = config, folder, config.plan.teacher.model
         self.teacher = open_chat(config, config.plan.teacher, device)
         self.judge = config.plan.judge and open_chat(config, config.plan.judge, device)
 
-    def __call__(self, shard: tuple[int, list[SourceVideo]]) -> None:
-        index, videos = shard
+    def __call__(self, shard: tuple[str, list[SourceVideo]]) -> None:
+        path, videos = shard
         shown = [(video.generic, describe(video, self.config.plan.frames)) for video in videos]
         labels = rewrite(shown, self.teacher, self.name)
         read = [
@@ -105,27 +130,23 @@ class LabelWorker:
         ]
         ratings = rate_labels(read, self.judge) if self.judge else [{}] * len(read)
         rows = [plan.model_dump() | rating for (plan, _), rating in zip(read, ratings, strict=True)]
-        storage.write_table(self.artifact.shard(index), pa.Table.from_pylist(rows))
+        storage.write_table(path, pa.Table.from_pylist(rows))
 
     def _pictured(self, label: Plan, video: Prompt) -> Plan:
         """The label with its starting picture, if the video has frames."""
         if not video.pictures:
             return label
         name = f"pictures/{label.id}.jpg"
-        storage.write_bytes(self.artifact / name, jpeg(video.pictures[0]))
+        storage.write_bytes(f"{self.folder}/{name}", jpeg(video.pictures[0]))
         return label.model_copy(update={"image": name})
 
 
-def _collect(
-    config: Config, artifact: Artifact, videos: list[SourceVideo], rows: list[dict]
-) -> dict[str, Any]:
+def _collect(config: Config, folder: str, videos: list[SourceVideo], rows: list[dict]) -> dict[str, Any]:
     labels, source = [Plan(**row) for row in rows], {video.id: video for video in videos}
     generic = [source[label.id].generic for label in labels]
-    write_plans(artifact / "generic.jsonl", generic)
+    write_plans(f"{folder}/generic.jsonl", generic)
     for split in SPLITS:
-        write_plans(
-            artifact / f"{split}.jsonl", (p for p in labels if source[p.id].annotation.split == split)
-        )
+        write_plans(f"{folder}/{split}.jsonl", (p for p in labels if source[p.id].annotation.split == split))
     if unparsed := len(videos) - len(labels):
         console.warn(f"{unparsed:,} of the teacher's {len(videos):,} replies could not be read.")
     result: dict[str, Any] = {"model_labelled": len(labels), "unparsed": unparsed}

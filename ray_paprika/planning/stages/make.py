@@ -1,6 +1,9 @@
 """One plan for one request: from an article, and rewritten by a trained planner if there is one."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
 
 from ray_paprika import console
 from ray_paprika.encoders.text_encoder import TextEncoder
@@ -14,21 +17,31 @@ from ray_paprika.planning.plans import Plan
 from ray_paprika.readers.articles import Article, read_articles
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.stage import Stage
 
 LATEST = "planner/latest.json"
 
 
-def trained_planner(config: Config) -> Artifact | None:
+class TrainedPlanner(NamedTuple):
+    folder: str
+    model: str
+    generic: dict[str, list[str]]
+
+
+def trained_planner(config: Config) -> TrainedPlanner | None:
     folder, latest = config.plan.trained, f"{config.output}/{LATEST}"
     if not folder and storage.exists(latest):
         folder = f"{config.output}/planner/{storage.read_json(latest)['fingerprint']}"
-    if folder and not all(storage.exists(f"{folder}/{name}") for name in ("manifest.json", *ADAPTER_FILES)):
+    if not folder:
+        return None
+    if not all(storage.exists(f"{folder}/{name}") for name in ("manifest.json", *ADAPTER_FILES)):
         raise UserError(f"{folder} holds no planner. Set plan.trained to a folder that `plan train` printed.")
-    return Artifact(folder) if folder else None
+    manifest = storage.read_json(f"{folder}/manifest.json")
+    return TrainedPlanner(folder, manifest["model"], manifest["generic"])
 
 
-def make_plan(config: Config, request: Plan, planner: Artifact | None) -> dict[str, Any]:
+def make_plan(config: Config, request: Plan, planner: TrainedPlanner | None) -> dict[str, Any]:
     device = local_device(config)
     article, usual = None, []
     try:
@@ -43,7 +56,7 @@ def make_plan(config: Config, request: Plan, planner: Artifact | None) -> dict[s
         usual = usual[current_step(usual, request.image, encoder, config.corpus.segment_seconds) :]
     plan = request.model_copy(update={"generic": usual, "steps": usual})
     if planner:
-        model = load_planner(planner.manifest["model"], planner.folder, device)
+        model = load_planner(planner.model, planner.folder, device)
         plan = write_plan(plan, model, config.plan.planner, TextEncoder(config.plan.search_encoder, device))
     return plan.model_dump(exclude={"model_labelled_by"}) | {
         "article": article and article.title,
@@ -52,21 +65,36 @@ def make_plan(config: Config, request: Plan, planner: Artifact | None) -> dict[s
     }
 
 
-def _find_article(config: Config, request: Plan, planner: Artifact | None) -> Article:
+def _find_article(config: Config, request: Plan, planner: TrainedPlanner | None) -> Article:
     """Among the articles and the generic plans that the planner was trained with."""
     settings, knowledge = config.plan, config.knowledge
-    articles = [Article(*entry) for entry in planner.manifest["generic"].items()] if planner else []
+    articles = [Article(*entry) for entry in planner.generic.items()] if planner else []
     articles += read_articles(knowledge.articles, knowledge.titles) if knowledge.articles else []
     if not articles:
         raise NoArticleFits("There are no articles. Set knowledge.articles, or train a planner.")
-    encoder, titles = TextEncoder(settings.search_encoder), [article.title for article in articles]
-    artifact = Artifact.of(config.output, "plan_titles", settings.search_encoder, titles)
-
-    def make() -> dict[str, Any]:
-        storage.write_arrays(artifact / "vectors.safetensors", {"titles": encoder(titles)})
-        return {}
-
-    vectors = storage.read_arrays(artifact.build(make) / "vectors.safetensors")["titles"]
+    encoder = TextEncoder(settings.search_encoder)
+    titles = TitlesStage(config, encoder, [article.title for article in articles]).build()
+    vectors = storage.read_arrays(titles / "vectors.safetensors")["titles"]
     return choose_article(
         request, articles, vectors @ encoder([request.objective])[0], settings.article_threshold
     )
+
+
+class TitlesManifest(BaseModel):
+    titles: int
+
+
+@dataclass(frozen=True, eq=False)
+class TitlesStage(Stage[TitlesManifest]):
+    name = "plan_titles"
+    version = 1
+
+    encoder: TextEncoder
+    titles: list[str]
+
+    def settings(self) -> dict[str, Any]:
+        return {"plan.search_encoder": self.config.plan.search_encoder, "titles": fingerprint(self.titles)}
+
+    def work(self) -> TitlesManifest:
+        storage.write_arrays(self / "vectors.safetensors", {"titles": self.encoder(self.titles)})
+        return TitlesManifest(titles=len(self.titles))

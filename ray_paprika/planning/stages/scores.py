@@ -1,18 +1,31 @@
 """Scoring plans with the configured encoder and judge. Needs no Ray."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ray_paprika.encoders.text_encoder import TextEncoder
 from ray_paprika.pipeline.knowledge import local_device
 from ray_paprika.planning.alignment import StepSimilarity
 from ray_paprika.planning.chat import CachedChat
+from ray_paprika.planning.judge import MATCHING, RELEVANCE
 from ray_paprika.planning.metrics import Pair, score_pairs, summarise
 from ray_paprika.settings.planning import ChatSettings
 from ray_paprika.settings.schema import Config
+from ray_paprika.store.artifacts import fingerprint
 
 
 def open_chat(config: Config, settings: ChatSettings, device: str) -> CachedChat:
     return CachedChat(settings, f"{config.output}/plan_replies", device)
+
+
+def scoring_settings(config: Config) -> dict[str, Any]:
+    """All that `score_plans` depends on."""
+    judge = config.plan.judge
+    return {
+        "plan.score": config.plan.score,
+        "plan.judge": judge and judge.identity,
+        "the judge's prompts": judge and fingerprint([RELEVANCE, MATCHING]),
+    }
 
 
 def score_plans(config: Config, pairs: Sequence[Pair]) -> tuple[dict[str, float], StepSimilarity]:
