@@ -7,17 +7,19 @@ import functools
 import io
 import math
 import zipfile
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ray_paprika.readers.features import write_video
+from ray_paprika.pipeline.adoption import adoptable
+from ray_paprika.pipeline.digests import file_digest
+from ray_paprika.readers.features import Video, read_video, write_video
 from ray_paprika.readers.listing import Files, VideoFile
 from ray_paprika.runtime.streaming import run_actors
-from ray_paprika.settings.schema import Config
+from ray_paprika.settings.schema import Config, VideoSource
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.extracted import extraction_folder
 from ray_paprika.store.locks import exclusive
 
 MOST_JOBS = 20_000  # beyond it, a job holds several videos
@@ -31,7 +33,7 @@ class Extraction:
 
     @property
     def folder(self) -> str:
-        return f"{self.config.output}/extracted/{fingerprint([self.encoder, self.seconds])}"
+        return extraction_folder(self.config.output, self.encoder, self.seconds)
 
     def path(self, digest: str) -> str:
         return f"{self.folder}/{digest}.npz"
@@ -39,14 +41,14 @@ class Extraction:
     def run(self, name: str, files: Files) -> dict[str, str]:
         """Extract what is missing of files with digests. Returns why a digest's video cannot be decoded."""
         with exclusive(f"{self.folder}/.lock"):
-            missing = self.missing(files)
+            missing = self._adopt(self._missing(files))
             size = math.ceil(len(missing) / MOST_JOBS) or 1
             jobs = [missing[start : start + size] for start in range(0, len(missing), size)]
-            worker = functools.partial(_ExtractWorker, self)
+            worker = functools.partial(Extractor, self)
             failures = run_actors(self.config, f"Extracting {name} videos", jobs, worker)
         return {digest: problem for found in failures for digest, problem in found.items()}
 
-    def missing(self, files: Files) -> Files:
+    def _missing(self, files: Files) -> Files:
         """One file for each content whose features are absent or cut."""
         stored = {entry.name.removesuffix(".npz") for entry in storage.walk(self.folder)}
         digests = files.table["digest"].to_pylist()
@@ -60,16 +62,16 @@ class Extraction:
             done.add(path)
         return files.where(wanted)
 
-    def extractor(self, device: str) -> Callable[[VideoFile, str], None]:
-        """Stores a file's features under its digest. Raises ValueError where it is no readable video."""
-        from ray_paprika.encoders.video_encoders import encode_file, load_encoder
+    def _adopt(self, files: Files) -> Files:
+        """Take over what format 1 extracted. Returns the other files."""
+        found = adoptable(self.config.output, self.encoder, self.seconds, files) if files else {}
+        is_found = files.has_id_in(found)
 
-        encoder, batch_size = load_encoder(self.encoder, device), self.config.encoder.batch_size
+        def link(row: dict[str, str]) -> None:
+            storage.link(found[row["id"]], self.path(row["digest"]))
 
-        def extract(file: VideoFile, digest: str) -> None:
-            write_video(self.path(digest), encode_file(encoder, self.encoder, file, self.seconds, batch_size))
-
-        return extract
+        storage.map_on(self.folder, link, files.where(is_found).table.select(["id", "digest"]).to_pylist())
+        return files.where(~is_found)
 
 
 def is_whole(path: str) -> bool:
@@ -77,15 +79,38 @@ def is_whole(path: str) -> bool:
         return zipfile.is_zipfile(io.BytesIO(file.read_at(1024, max(0, file.size() - 1024))))
 
 
-class _ExtractWorker:
+class Extractor:
+    """Extracts in this process. The encoder is loaded when a video first needs it."""
+
     def __init__(self, extraction: Extraction, device: str) -> None:
-        self.extract = extraction.extractor(device)
+        self.extraction, self.device = extraction, device
 
     def __call__(self, files: Files) -> dict[str, str]:
         failures = {}
         for file, digest in zip(files, files.table["digest"].to_pylist(), strict=True):
             try:
-                self.extract(file, digest)
+                self._store(file, self.extraction.path(digest))
             except ValueError as error:
                 failures[digest] = str(error)
         return failures
+
+    def video(self, file: VideoFile, width: int) -> Video:
+        """One file's features, which are kept. Raises ValueError where it is no readable video."""
+        path = self.extraction.path(file_digest(file))
+        if not (storage.exists(path) and is_whole(path)):
+            self._store(file, path)
+        return read_video(file._replace(path=path), width, VideoSource())
+
+    def _store(self, file: VideoFile, path: str) -> None:
+        from ray_paprika.encoders.video_encoders import encode_file
+
+        name, seconds = self.extraction.encoder, self.extraction.seconds
+        write_video(
+            path, encode_file(self._encoder, name, file, seconds, self.extraction.config.encoder.batch_size)
+        )
+
+    @functools.cached_property
+    def _encoder(self) -> Any:
+        from ray_paprika.encoders.video_encoders import load_encoder
+
+        return load_encoder(self.extraction.encoder, self.device)

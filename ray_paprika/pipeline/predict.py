@@ -10,6 +10,7 @@ import pyarrow as pa
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
+from ray_paprika.pipeline.extract import Extraction, Extractor
 from ray_paprika.pipeline.ingest import report_unreadable
 from ray_paprika.pipeline.knowledge import KnowledgeStage, local_device
 from ray_paprika.readers import features as feature_files
@@ -70,15 +71,9 @@ class Predictor:
 
     def read(self, file: VideoFile) -> Video:
         """Raises ValueError where the file is unreadable."""
-        manifest, seconds = self.artifact.manifest, self.config.corpus.segment_seconds
+        manifest = self.artifact.manifest
         if file.path.lower().endswith(VIDEO_SUFFIXES):
-            from ray_paprika.encoders.video_encoders import encode_file
-
-            video = encode_file(
-                self._encoder, manifest.encoder, file, seconds, self.config.encoder.batch_size
-            )
-            feature_files.segment_features(video.features, manifest.width)
-            return video
+            return self._extractor.video(file, manifest.width)
         video = feature_files.read_video(file, manifest.width, self.config.corpus)
         feature_files.require_one_encoder(
             [(video.encoder, file.path), (manifest.encoder, "the step embeddings")]
@@ -103,14 +98,15 @@ class Predictor:
         return Timeline(video.id, task if fits else None, task, decoded.fit, segments, following)
 
     @functools.cached_property
-    def _encoder(self) -> Any:
-        from ray_paprika.encoders.video_encoders import load_encoder
-
+    def _extractor(self) -> Extractor:
         if not self.artifact.manifest.encoder:
             raise UserError(
                 "To predict from video files, set encoder.name to the encoder of your step embeddings."
             )
-        return load_encoder(self.artifact.manifest.encoder, local_device(self.config))
+        extraction = Extraction(
+            self.config, self.artifact.manifest.encoder, self.config.corpus.segment_seconds
+        )
+        return Extractor(extraction, local_device(self.config))
 
 
 def find_inputs(path: str) -> list[VideoFile]:

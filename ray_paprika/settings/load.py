@@ -10,9 +10,9 @@ from pydantic import BaseModel, ValidationError
 from ray_paprika import limits
 from ray_paprika.errors import UserError, listing
 from ray_paprika.settings.base import resolve_path
-from ray_paprika.settings.schema import OBJECTIVE, PAPER, Config
+from ray_paprika.settings.schema import DEFAULT_ENCODER, EARLIER_ENCODER, OBJECTIVE, PAPER, Config
 from ray_paprika.settings.yaml_tree import parse_yaml, set_twice, too_deep
-from ray_paprika.store import storage
+from ray_paprika.store import extracted, storage
 
 Model = TypeVar("Model", bound=BaseModel)
 Overrides = Sequence[str] | Mapping[str, Any]
@@ -26,7 +26,25 @@ def load_config(path: str | os.PathLike[str] | None = None, *overrides: Override
         for key, value in group.items() if isinstance(group, Mapping) else map(_split_override, group):
             given = _merge(given, _nested(key, value, "An override"))
     preset = PAPER if given.get("preset") == "paper" else {}
-    return validate(Config, _merge(preset, given), f"{path or 'the overrides'}")
+    return _with_stored_encoder(validate(Config, _merge(preset, given), f"{path or 'the overrides'}"))
+
+
+def _with_stored_encoder(config: Config) -> Config:
+    """An output whose videos were extracted with the earlier default encoder keeps it."""
+    if config.encoder.name or not config.encoder_name:
+        return config
+
+    def holds(encoder: str) -> bool:
+        return storage.is_folder(
+            extracted.extraction_folder(config.output, encoder, config.corpus.segment_seconds)
+        )
+
+    in_format_1 = EARLIER_ENCODER in extracted.format_1_encoders(config.output)
+    if in_format_1 or (holds(EARLIER_ENCODER) and not holds(DEFAULT_ENCODER)):
+        return config.model_copy(
+            update={"encoder": config.encoder.model_copy(update={"name": EARLIER_ENCODER})}
+        )
+    return config
 
 
 def read_yaml(path: str | os.PathLike[str], model: type[BaseModel]) -> dict[str, Any]:

@@ -24,6 +24,7 @@ Count = Annotated[int, Field(ge=1, le=100)]
 COMMA_LIST = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
+EARLIER_ENCODER = "microsoft/xclip-base-patch32"  # the default of 0.1.0
 OBJECTIVE = r"^(vnm|vsm|ds|vtm(_wikihow|_corpus)?|tcl(_wikihow|_corpus)?|nrl(_in|_out)?(_[1-9][0-9]*)?)$"
 Objective = Annotated[str, Field(pattern=OBJECTIVE)]
 

@@ -78,6 +78,13 @@ def list_files(folder: str, missing_ok: bool = False) -> list[Entry]:
     return sorted(walk(folder))
 
 
+def list_folders(folder: str) -> list[str]:
+    """The names of the folders directly inside one, if it exists."""
+    filesystem, inner = locate(folder)
+    found = filesystem.get_file_info(pafs.FileSelector(inner, allow_not_found=True))
+    return sorted(info.base_name for info in found if info.type == pafs.FileType.Directory)
+
+
 def walk(folder: str, hidden: bool = False) -> Iterator[Entry]:
     """The files below a folder, if it exists, in any order."""
     if not is_folder(folder):
