@@ -83,7 +83,8 @@ LENGTHS = {f"v{n}": 100.0 + 37 * n for n in range(12)}
     ("written", "cause"),
     [
         (lambda s: s * 1000, "milliseconds"),
-        (lambda s: round(s * 29.97), "frame numbers"),
+        (lambda s: round(s * 29.97), "likely frame numbers"),
+        (lambda s: s // 2 * 60, "likely frame numbers"),
         (lambda s: s * 60, "Excel"),
         (lambda s: s / 60, "minutes"),
         (lambda s: s / 9.6, "row_seconds"),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import shared
 
-from ray_paprika.readers.video import count_segments, read_clips
+from ray_paprika.readers.video import read_clips, read_times
 from ray_paprika.store import storage
 
 RATE = 10
@@ -60,7 +60,7 @@ def join(path, *parts):
 def seen(path, seconds=1):
     """The colour in the middle of each segment."""
     clips = list(read_clips(str(path), seconds, frames=1, size=8))
-    assert count_segments(str(path), seconds) == len(clips)
+    assert len(read_times(str(path), seconds)) == len(clips)
     return [int(clip.frames.mean((0, 1, 2)).argmax()) for clip in clips]
 
 

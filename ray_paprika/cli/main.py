@@ -6,6 +6,7 @@ import typer
 
 import ray_paprika as api
 from ray_paprika.cli import plan
+from ray_paprika.cli.check_report import show_check
 from ray_paprika.cli.common import AsJson, ConfigFile, Overrides, finish
 
 app = typer.Typer(
@@ -17,7 +18,6 @@ app = typer.Typer(
 )
 
 CONFIG_COMMANDS = {
-    "check": ("check", "Validate and count all inputs, and estimate disk and memory."),
     "extract": ("extract", "Encode video files into features."),
     "graph": ("export_graph", "Build the graph and write it as GraphML."),
     "label": ("label", "Build the graph and label every segment."),
@@ -31,6 +31,12 @@ CONFIG_COMMANDS = {
 def demo(overrides: Overrides = None, as_json: AsJson = False) -> None:
     """Run everything on a small simulated corpus."""
     finish(lambda: api.demo(*overrides or []), as_json)
+
+
+@app.command()
+def check(config: ConfigFile, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Show how all inputs are understood, and estimate disk and memory."""
+    finish(lambda: api.check(config, *overrides or []), as_json, show_check)
 
 
 def _add_config_command(name: str, function: str, summary: str) -> None:

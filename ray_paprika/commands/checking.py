@@ -1,80 +1,108 @@
 """Validating every input, and estimating what a run needs. Starts no Ray."""
 
-import functools
 import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from typing import Any
 
-from ray_paprika import console
-from ray_paprika.graph.calibration import calibrate, sample_rows
+from ray_paprika.commands import findings
+from ray_paprika.commands.inspection import inspect, without_copies
+from ray_paprika.errors import UserError
+from ray_paprika.graph.knowledge import Knowledge
+from ray_paprika.labels.names import articles_of_tasks
 from ray_paprika.labels.objectives import Objective, head_weights, objective_table
-from ray_paprika.pipeline import sources
+from ray_paprika.pipeline.agreement import require_agreement
+from ray_paprika.pipeline.decode import Marked, require_known_names
 from ray_paprika.pipeline.ingest import report_unreadable
 from ray_paprika.pipeline.knowledge import make_knowledge
-from ray_paprika.pipeline.speech import check_speech
-from ray_paprika.readers.corpus_tasks import read_video_tasks
-from ray_paprika.readers.features import VideoFile, read_video, require_one_encoder
-from ray_paprika.readers.video import count_segments
+from ray_paprika.pipeline.match import trusts_embeddings
+from ray_paprika.pipeline.sources import Sources
+from ray_paprika.pipeline.speech import check_speech, wants_speech
+from ray_paprika.pipeline.tasks import corpus_tasks, read_corpus_steps
+from ray_paprika.readers.features import require_one_encoder
+from ray_paprika.readers.scale import require_same_scale
+from ray_paprika.readers.shards import lengths_of
 from ray_paprika.settings.schema import Config
 
 LABEL_BYTES = 200  # per segment, matches included
 RAY_BYTES, PROCESS_BYTES = 1.5e9, 0.6e9
-READERS = 8
 
 
 def check(config: Config) -> dict[str, Any]:
-    annotations = sources.all_annotations(config)
-    corpus = sources.select_corpus(config, annotations.values())
-    selections = [corpus, *(sources.select_benchmark(config, *item) for item in annotations.items())]
+    """Stops wherever a run would, by the same functions."""
+    sources = Sources()
+    annotations = sources.annotations(config)
+    selections = [sources.corpus(config), *(sources.benchmark(config, name) for name in annotations)]
     knowledge, encoder = make_knowledge(config)
     width = knowledge.embeddings.shape[1]
 
-    inspected = [_inspect_all(selection, width) for selection in selections]
-    found = [entry for entries in inspected for entry in entries.values()]
-    problems = sorted({problem for _, _, problem in found if problem})
+    inspected = [inspect(selection, width) for selection in selections]
+    problems = sorted({problem for each in inspected for problem in each.problems})
     report_unreadable(config, problems, None)
-    encoders = [(entry[1], file.path) for entries in inspected for file, entry in entries.items()]
-    require_one_encoder([*encoders, (encoder, "the step embeddings")])
+    for selection, each in zip(selections, inspected, strict=True):
+        if not each.files:
+            raise UserError(f"No video of {selection.name} is readable. Mend the files listed above.")
+    recorded = [pair for each in inspected for pair in each.encoders.items()]
+    require_one_encoder([*recorded, (encoder, "the step embeddings")])
 
-    segments = [sum(count for count, _, _ in entries.values()) for entries in inspected]
-    readable = [file for file, (count, _, _) in inspected[0].items() if count]
-    ids = {file.id for file in readable}
-    tasks = (
-        read_video_tasks(config.corpus.tasks, config.corpus.task_names, ids) if config.corpus.tasks else {}
-    )
-    counts: dict[str, Any] = {
+    corpus, benchmarks = inspected[0], dict(zip(annotations, inspected[1:], strict=True))
+    require_agreement(config, annotations, {name: each.index for name, each in benchmarks.items()})
+    for name, each in benchmarks.items():
+        if each.scale and corpus.scale:
+            require_same_scale(each.files.folder, each.scale, corpus.scale)
+        corpus = without_copies(corpus, each.where(each.files.has_id_in(annotations[name].held_out)))
+    copies = len(inspected[0].files) - len(corpus.files)
+
+    found: dict[str, Any] = {
         "steps": len(knowledge.headlines),
         "nodes": knowledge.nodes,
         "wikihow_tasks": len(knowledge.task_names),
+        **findings.articles(knowledge),
+        "articles_not_read": [],
+        "articles_unclear": [],
         "width": width,
-        "videos": len(readable),
-        "segments": segments[0],
-        "corpus_tasks": len(set(tasks.values())),
-        "videos_without_task": len(ids) - len(tasks),
-        "videos_held_out": corpus.left_out,
+        **findings.videos(corpus),
+        "videos_held_out": selections[0].left_out + copies,
+        "copies_held_out": copies,
         "unreadable_files": len(problems),
     }
-    if config.corpus.features and readable:
-        sample = sample_rows(read_video(file, width, config.corpus).features for file in readable)
-        counts["matches_per_segment"] = calibrate(
-            sample, knowledge.embeddings, config.graph
-        ).matches_per_segment
-    if "ds" in config.pretrain.objectives or config.corpus.subtitles:
-        counts["videos_with_subtitles"] = check_speech(
-            config, corpus.files, {f: inspected[0][f][0] for f in readable}
-        )
-    counts["benchmarks"] = {
-        selection.name: {
-            "videos": len(selection.files),
-            "segments": count,
-            "tasks": len(notes.tasks),
-            "steps": len(notes.steps),
-            "videos_without_features": selection.left_out,
-            "skipped_steps": notes.skipped_steps,
-        }
-        for selection, notes, count in zip(selections[1:], annotations.values(), segments[1:], strict=True)
+    lengths = lengths_of(corpus.index)
+    about_tasks, article_of_video = _tasks(config, knowledge, lengths)
+    found |= about_tasks
+    if config.corpus.features:
+        trusted = trusts_embeddings(config, [encoder, min(corpus.encoders, default=None)])
+        found |= findings.match(config, knowledge, corpus, article_of_video, trusted)
+    if wants_speech(config):
+        found["videos_with_subtitles"] = check_speech(config, sources.speech(config).files, corpus.index)
+    found["benchmarks"] = {
+        name: findings.videos(each) | findings.benchmark(annotations[name], lengths_of(each.index))
+        for name, each in benchmarks.items()
     }
-    return counts | estimate(config, objective_table(config, counts), width, counts["steps"], segments)
+    segments = [each.segments for each in (corpus, *benchmarks.values())]
+    return found | estimate(config, objective_table(config, found), width, found["steps"], segments)
+
+
+def _tasks(
+    config: Config, knowledge: Knowledge, lengths: Mapping[str, float]
+) -> tuple[dict[str, Any], dict[str, int]]:
+    """The findings on the corpus's tasks and annotations, and the article of each video with a task."""
+    found: dict[str, Any] = {}
+    annotated = {}
+    if config.corpus.annotations:
+        notes = read_corpus_steps(config.corpus, lengths)
+        annotated = notes.videos
+        found["annotations"] = {"videos": len(annotated), **findings.annotations(notes, lengths)}
+    task_of_video = corpus_tasks(config.corpus, lengths, annotated)
+    names = sorted(set(task_of_video.values()))
+    article_of_task = dict(zip(names, articles_of_tasks(knowledge, names).tolist(), strict=True))
+    article_of_video = {video: article_of_task[task] for video, task in task_of_video.items()}
+    if config.labels.source == "decoded":
+        marked = [
+            Marked(video, task_of_video[video], article_of_video[video], about.steps)
+            for video, about in annotated.items()
+        ]
+        require_known_names(config, knowledge, marked)
+    found["videos_without_task"] = len(lengths) - len(task_of_video)
+    return found | findings.tasks(knowledge, task_of_video, article_of_task), article_of_video
 
 
 def estimate(
@@ -94,28 +122,3 @@ def estimate(
         "disk_gb": round(disk / 1e9, 2),
         "memory_gb": round((RAY_BYTES + max(matching, training)) / 1e9, 1),
     }
-
-
-def _inspect_all(selection: sources.Selection, width: int) -> dict[VideoFile, tuple[int, str | None, str]]:
-    inspect = functools.partial(_inspect, selection, width)
-    found: dict[VideoFile, tuple[int, str | None, str]] = {}
-    with (
-        ThreadPoolExecutor(READERS) as pool,
-        console.progress(f"Checking {selection.name}", len(selection.files)) as update,
-    ):
-        for start in range(0, len(selection.files), 1000):
-            files = selection.files[start : start + 1000]
-            found |= dict(zip(files, pool.map(inspect, files), strict=True))
-            update(len(found))
-    return found
-
-
-def _inspect(selection: sources.Selection, width: int, file: VideoFile) -> tuple[int, str | None, str]:
-    """The number of segments, the recorded encoder, and the problem if there is one."""
-    try:
-        if selection.source.video_folder:
-            return count_segments(file.path, selection.source.segment_seconds), None, ""
-        video = read_video(file, width, selection.source)
-        return len(video.features), video.encoder, ""
-    except ValueError as error:
-        return 0, None, f"{file.path}: {error}"

@@ -15,17 +15,13 @@ from ray_paprika.settings.schema import Config
 COLUMNS = ("video_id", "seconds", "signature")  # of the features' index
 
 
-def lengths_of(videos: pa.Table) -> dict[str, float]:
-    return dict(zip(videos["video_id"].to_pylist(), videos["seconds"].to_pylist(), strict=True))
-
-
 def require_agreement(
     config: Config, annotations: Mapping[str, Annotations], videos: Mapping[str, pa.Table]
 ) -> None:
     """`videos` has each benchmark's table of `COLUMNS`."""
     for name, notes in annotations.items():
         source = benchmark_source(config, name)
-        require_same_clock(notes, lengths_of(videos[name]), config.benchmarks[name], source)
+        require_same_clock(notes, shards.lengths_of(videos[name]), config.benchmarks[name], source)
     for name, other in itertools.permutations(annotations, 2):
         notes = annotations[name]
         used = _encoded(videos[name], notes.videos.keys() - notes.in_split("test"))

@@ -1,5 +1,6 @@
 """A whole video against its article → the step of each segment. Runs in the matching actors."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from ray_paprika.labels import hindsight
 from ray_paprika.pipeline.features import Part
 from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.readers import shards
+from ray_paprika.readers.annotations import Step
+from ray_paprika.settings.schema import Config
 from ray_paprika.store.artifacts import fingerprint
 
 
@@ -26,32 +29,55 @@ class Hints(NamedTuple):
         return fingerprint([part.fingerprint, self.articles.tolist(), known])
 
 
+class Marked(NamedTuple):
+    """A video of `corpus.annotations`."""
+
+    video: str
+    task: str
+    article: int
+    steps: list[Step]
+
+
 def find_hints(knowledge: Knowledge, tasks: TasksStage, parts: list[Part]) -> list[Hints]:
     names, task_of_video, true_steps = tasks.manifest.names, tasks.task_of_video(), tasks.true_steps()
     article_of_task = np.append(hindsight.articles_of_tasks(knowledge, names) if names else [], NONE)
     article_of_video = article_of_task.astype(np.int32)[task_of_video]  # NONE picks the last
-    hints, problems = [], []
+    ids = tasks.features.table("video_id")["video_id"]
+    marked = {
+        number: Marked(
+            ids[number].as_py(), names[task_of_video[number]], int(article_of_video[number]), steps
+        )
+        for number, steps in true_steps.items()
+    }
+    require_known_names(tasks.config, knowledge, marked.values())
+    hints = []
     for part in parts:
         known = None
-        if not true_steps.keys().isdisjoint(part.numbers.tolist()):
+        if not marked.keys().isdisjoint(part.numbers.tolist()):
             known = np.full(part.lengths.sum(), NONE, np.int32)
-            for number, (video, rows, times) in zip(part.numbers.tolist(), part.times(), strict=True):
-                if number not in true_steps:
-                    continue
-                article = int(article_of_video[number])
-                try:
-                    if article == NONE:
-                        raise ValueError(f"no article is about {names[task_of_video[number]]!r}")
-                    known[rows] = hindsight.known_steps(knowledge, article, true_steps[number], times)
-                except ValueError as error:
-                    problems.append(f"{video}: {error}")
+            for number, (_, rows, times) in zip(part.numbers.tolist(), part.times(), strict=True):
+                if video := marked.get(number):
+                    known[rows] = hindsight.known_steps(knowledge, video.article, video.steps, times)
         hints.append(Hints(article_of_video[part.numbers], known))
+    return hints
+
+
+def require_known_names(config: Config, knowledge: Knowledge, videos: Iterable[Marked]) -> None:
+    """Stop unless every annotated step is a step of its task's article."""
+    problems = []
+    for video, task, article, steps in videos:
+        try:
+            if steps and article == NONE:
+                raise ValueError(f"no article is about {task!r}")
+            if steps:
+                hindsight.known_steps(knowledge, article, steps, np.empty((0, 2)))
+        except ValueError as error:
+            problems.append(f"{video}: {error}")
     if problems:
         raise UserError(
-            f"{tasks.config.corpus.annotations} does not fit the articles:{listing(sorted(problems))}\n"
+            f"{config.corpus.annotations} does not fit the articles:{listing(sorted(problems))}\n"
             "Word its tasks and steps as the articles do."
         )
-    return hints
 
 
 def decode(decoder: hindsight.Hindsight, table: pa.Table, lengths: np.ndarray, hints: Hints) -> pa.Table:

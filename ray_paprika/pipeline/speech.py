@@ -4,15 +4,17 @@ import posixpath
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
 
 from ray_paprika.errors import UserError
-from ray_paprika.readers import subtitles
+from ray_paprika.readers import shards, subtitles
 from ray_paprika.readers.array_files import load_arrays
 from ray_paprika.readers.arrays import main_array
 from ray_paprika.readers.features import segment_features
-from ray_paprika.readers.listing import Files, VideoFile, as_files
+from ray_paprika.readers.listing import Files, as_files
 from ray_paprika.readers.naming import RELEASE_FEATURES
 from ray_paprika.readers.subtitle_files import find_subtitles
+from ray_paprika.readers.subtitle_times import Extent, require_same_clock
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
 
@@ -55,18 +57,24 @@ def no_speech(config: Config) -> UserError:
     )
 
 
-def check_speech(config: Config, corpus: Files, segments: dict[VideoFile, int]) -> int:
-    """Read every subtitle file, given each readable video's length. Returns how many of them have one."""
-    speech, lengths = find_speech(config, corpus), {file.id: count for file, count in segments.items()}
-    if speech[0].id == EVERY_VIDEO:
-        return sum(video in lengths for video, _ in subtitles.read_all_cues(speech[0].path))
+def check_speech(config: Config, speech: Files, videos: pa.Table) -> int:
+    """Read every subtitle file, given the index of the corpus's videos. Returns how many have one."""
+    lengths = shards.lengths_of(videos)
     used = speech.where(speech.has_id_in(lengths))
-    for file in used:
-        if config.corpus.subtitles:
-            subtitles.read_cues(file.path)
-        else:
-            read_embedded(file.path, lengths[file.id], None)
-    return len(used)
+    if not config.corpus.subtitles:
+        segments = dict(zip(lengths, videos["segments"].to_pylist(), strict=True))
+        for file in used:
+            read_embedded(file.path, segments[file.id], None)
+        return len(used)
+    if speech[0].id == EVERY_VIDEO:
+        spoken = subtitles.read_all_cues(speech[0].path)
+    else:
+        spoken = ((file.id, subtitles.read_cues(file.path)) for file in used)
+    extents = {video: Extent.of(cues) for video, cues in spoken if video in lengths}
+    if not extents:
+        raise no_speech(config)
+    require_same_clock(extents, lengths, config.corpus)
+    return len(extents)
 
 
 def read_embedded(path: str, segments: int, width: int | None) -> np.ndarray:

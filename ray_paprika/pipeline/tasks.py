@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.graph.ranking import NONE
-from ray_paprika.pipeline.agreement import lengths_of
 from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.readers.annotations import AnnotatedVideo, Annotations, Step, read_steps, require_same_clock
 from ray_paprika.readers.corpus_tasks import read_video_tasks
+from ray_paprika.readers.shards import lengths_of
 from ray_paprika.readers.tables import one_spelling
 from ray_paprika.settings.schema import Corpus
 from ray_paprika.store import storage

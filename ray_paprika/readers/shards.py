@@ -80,3 +80,8 @@ def from_list_column(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
 
 def _one_chunk(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def lengths_of(index: pa.Table) -> dict[str, float]:
+    """Each video's length in seconds, from a table with a row for each video."""
+    return dict(zip(index["video_id"].to_pylist(), index["seconds"].to_pylist(), strict=True))

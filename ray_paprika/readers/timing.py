@@ -62,10 +62,11 @@ def _all_end_early(reach: np.ndarray, seconds_left: np.ndarray) -> bool:
 def _why_late(
     factor: float, times: np.ndarray, row_seconds: float | None, share: float, frames_cure: str
 ) -> str:
-    if 10 < factor < 100 and (times % 60 == 0).mean() > 0.9:
+    frames = f"frame numbers, at {factor:.0f} or more a second: {frames_cure}"
+    if 32 < factor < 100 and (times % 60 == 0).mean() > 0.9:
         return (
             "All are whole minutes: likely Excel has made 1:02:00 of 1:02. "
-            "If so, head the columns `start (mm:ss)` and `end (mm:ss)`."
+            f"If so, head the columns `start (mm:ss)` and `end (mm:ss)`. Or they are {frames}."
         )
     if factor > 150:
         return "They are likely milliseconds. If so, head the columns `start (ms)` and `end (ms)`."
@@ -73,9 +74,8 @@ def _why_late(
     if row_seconds:
         rows = f"a row of features covers about {row_seconds * factor:.2g} s, not {row_seconds:g}"
         rows += ": set segment_seconds"
-    if factor > 4 and (times % 1 == 0).all():
-        frames = f"They are likely frame numbers, at {factor:.0f} or more a second: {frames_cure}."
-        return f"{frames} Or {rows}." if rows else frames
+    if factor > 12 or (factor > 4 and (times % 1 == 0).all()):
+        return f"They are likely {frames}." + (f" Or {rows}." if rows else "")
     cut_short = "these videos or their features are cut short, or their times are mistyped"
     return f"Likely {rows}. Or {cut_short}." if rows and share > 0.3 else f"Likely {cut_short}."
 

@@ -34,10 +34,10 @@ def read_clips(path: str, seconds: float, frames: int, size: int, crop: bool = T
             yield Clip(start, end, np.stack(pictures))
 
 
-def count_segments(path: str, seconds: float) -> int:
-    """Reads the file, but decodes nothing."""
+def read_times(path: str, seconds: float) -> np.ndarray:
+    """Each segment's start and end. Reads the file, but decodes nothing."""
     with play(path) as playback:
-        return sum(1 for _ in _segments(playback, playback.packets(), seconds))
+        return np.array(list(_segments(playback, playback.packets(), seconds)))
 
 
 def _segments(playback: Playback, packets: Iterator[Any], seconds: float) -> Iterator[tuple[float, float]]:
