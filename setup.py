@@ -23,8 +23,11 @@ setup(
     packages=find_packages(include=["ray_paprika*"]),
     package_data={"ray_paprika": ["py.typed", "simulation/demo_articles/*.md"]},
     install_requires=[
+        "extruct",
         "filelock",
         "h5py",
+        "lxml",
+        "mammoth>=1.11",
         "markdown-it-py",
         "matplotlib",
         "mlflow>=3.19,<4",

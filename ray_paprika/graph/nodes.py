@@ -22,6 +22,29 @@ def merge_steps(vectors: np.ndarray, distance: float, linkage: str = "single") -
         limits.refuse_above(OTHER_LINKAGE_STEPS, len(vectors), "steps", "The graph", "Use single linkage.")
         method = AgglomerativeClustering(None, metric="cosine", linkage=linkage, distance_threshold=distance)
         clusters = method.fit_predict(vectors)
+    return _in_order_of_first_step(clusters)
+
+
+def merge_readable_steps(
+    vectors: np.ndarray, headlines: list[str], unreadable: np.ndarray, distance: float, linkage: str
+) -> np.ndarray:
+    """As `merge_steps`, but a step that the text model cannot read joins only steps in the same words."""
+    if not unreadable.any() or distance == 0:
+        return merge_steps(vectors, distance, linkage)
+    clusters = np.zeros(len(headlines), np.int64)
+    if not unreadable.all():
+        clusters[~unreadable] = merge_steps(vectors[~unreadable], distance, linkage)
+    cluster_of = {_wording(headlines[step]): clusters[step] for step in np.flatnonzero(~unreadable)}
+    for step in np.flatnonzero(unreadable):
+        clusters[step] = cluster_of.setdefault(_wording(headlines[step]), len(headlines) + step)
+    return _in_order_of_first_step(clusters)
+
+
+def _wording(headline: str) -> str:
+    return " ".join(headline.casefold().strip(" .!。").split())
+
+
+def _in_order_of_first_step(clusters: np.ndarray) -> np.ndarray:
     _, first_steps, cluster_of_step = np.unique(clusters, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first_steps))[cluster_of_step].astype(np.int32)
 
@@ -42,7 +65,7 @@ def _single_linkage(unit: np.ndarray, distance: float) -> np.ndarray:
 
 def refuse_swollen_nodes(node_of_step: np.ndarray, headlines: list[str], limit: int | None) -> None:
     """Embeddings that do not separate sentences chain unlike steps into one node."""
-    wordings = [" ".join(headline.casefold().strip(" .!").split()) for headline in headlines]
+    wordings = [_wording(headline) for headline in headlines]
     distinct = sorted(set(zip(node_of_step.tolist(), wordings, strict=True)))
     sizes = np.bincount([node for node, _ in distinct])
     limit = limit or min(max(30, len(distinct) // 50), max(5, len(distinct) // 2))

@@ -10,10 +10,11 @@ from pydantic import BaseModel
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
-from ray_paprika.graph.nodes import merge_steps, refuse_swollen_nodes
+from ray_paprika.graph.nodes import merge_readable_steps, refuse_swollen_nodes
 from ray_paprika.readers.array_files import load_arrays
 from ray_paprika.readers.arrays import main_array, read_step_vectors
-from ray_paprika.readers.articles import Article, read_articles
+from ray_paprika.readers.articles import Article, survey_articles
+from ray_paprika.readers.articles.rows import articles_by_row
 from ray_paprika.readers.features import require_one_encoder
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
 from ray_paprika.store import storage
@@ -21,6 +22,7 @@ from ray_paprika.store.artifacts import fingerprint
 from ray_paprika.store.stage import Stage
 
 EMBEDDING_BATCH = 256
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def configured_articles(config: Config) -> list[Article]:
@@ -32,7 +34,9 @@ def configured_articles(config: Config) -> list[Article]:
             "The steps need embeddings in the features' space. Set knowledge.embeddings to a file of them, "
             "or encoder.name to the encoder that made the features."
         )
-    return read_articles(settings.articles, settings.titles)
+    survey = survey_articles(settings.articles, settings.titles)
+    survey.warn()
+    return articles_by_row(survey, settings.embeddings or settings.dedup_embeddings, settings.file_order)
 
 
 class KnowledgeManifest(BaseModel):
@@ -45,7 +49,7 @@ class KnowledgeManifest(BaseModel):
 @dataclass(frozen=True, eq=False)
 class KnowledgeStage(Stage[KnowledgeManifest]):
     name = "knowledge"
-    version = 1
+    version = 2
 
     def settings(self) -> dict[str, Any]:
         files, graph = self.config.knowledge, self.config.graph
@@ -55,6 +59,7 @@ class KnowledgeStage(Stage[KnowledgeManifest]):
             "knowledge.titles": storage.content_hash(files.titles),
             "knowledge.embeddings": storage.content_hash(files.embeddings),
             "knowledge.dedup_embeddings": storage.content_hash(files.dedup_embeddings),
+            "knowledge.file_order": files.file_order,
             "knowledge.text_model": files.text_model,
             "encoder.name": self.config.encoder_name,
             "graph.merge_distance": graph.merge_distance,
@@ -100,11 +105,31 @@ def make_knowledge(config: Config) -> tuple[Knowledge, str | None]:
         wording = sentence_embeddings(config, headlines)
     else:
         wording = embeddings
-    node_of_step = merge_steps(wording, config.graph.merge_distance, config.graph.linkage)
-    refuse_swollen_nodes(node_of_step, headlines, config.graph.max_node_steps)
+    unreadable = np.zeros(len(headlines), bool)
+    if not settings.embeddings and not settings.dedup_embeddings:
+        unreadable = _unreadable_steps(settings.text_model, articles)
+    graph = config.graph
+    node_of_step = merge_readable_steps(wording, headlines, unreadable, graph.merge_distance, graph.linkage)
+    refuse_swollen_nodes(node_of_step, headlines, graph.max_node_steps)
     article_of_step = np.repeat(np.arange(len(articles), dtype=np.int32), [len(a.steps) for a in articles])
     titles = [articles[index].title for index in article_of_step]
     return Knowledge(headlines, titles, article_of_step, node_of_step, embeddings), encoder
+
+
+def _unreadable_steps(model: str, articles: list[Article]) -> np.ndarray:
+    from ray_paprika.encoders.languages import Languages
+
+    languages = Languages(model)
+    flags = [languages.unreadable(article.steps) for article in articles]
+    unreadable = np.concatenate(flags)
+    if unreadable.any():
+        example = next(article.title for article, steps in zip(articles, flags, strict=True) if any(steps))
+        console.warn(
+            f"{model} does not seem to read the language of {unreadable.sum():,} step(s), as in {example!r}. "
+            "They merge only with steps in the same words. To merge them by meaning, set "
+            f"knowledge.text_model to a model of that language, such as {MULTILINGUAL_MODEL}."
+        )
+    return unreadable
 
 
 def sentence_embeddings(config: Config, headlines: list[str]) -> np.ndarray:

@@ -3,6 +3,7 @@
 import datetime
 import io
 import warnings
+import zipfile
 from typing import Any
 
 from ray_paprika import limits
@@ -24,6 +25,9 @@ def read_sheets(path: str) -> dict[str, list[Line]]:
     data = storage.read_bytes(path)
     try:
         refuse_zip_inflation(data)
+        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        most = max(limits.WORKBOOK_BYTES, limits.WORKBOOK_RATIO * len(data))
+        limits.refuse_above(most, unpacked, "bytes when unpacked", path, "Save it as CSV.")
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions that are not read
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]

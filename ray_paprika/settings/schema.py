@@ -35,6 +35,7 @@ class Knowledge(Section):
     embeddings: InputPath | None = None
     trust_embeddings: bool = False
     dedup_embeddings: InputPath | None = None
+    file_order: Literal["characters", "natural"] | None = None
     text_model: str = "sentence-transformers/all-mpnet-base-v2"
 
 

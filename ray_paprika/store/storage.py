@@ -150,8 +150,11 @@ def read_bytes(path: str) -> bytes:
 
 
 def read_text(path: str) -> str:
+    return decode_text(path, read_bytes(path))
+
+
+def decode_text(path: str, data: bytes) -> str:
     """Unicode text, with or without a byte-order mark, with any line ends."""
-    data = read_bytes(path)
     try:
         return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
