@@ -26,3 +26,12 @@ SETTINGS_ALIASED_CHARACTERS = 200_000
 def refuse_above(limit: int, count: int, what: str, source: str, cure: str) -> None:
     if count > limit:
         raise UserError(f"{source} has {count:,} {what}; the limit is {limit:,}. {cure}")
+
+
+def refuse_inflation(claimed_bytes: int, file_bytes: int) -> None:
+    """Raises ValueError where a file unpacks to far more than any real data would."""
+    if claimed_bytes > max(UNPACKED_BYTES, UNPACKED_RATIO * file_bytes):
+        raise ValueError(
+            f"its {file_bytes:,} bytes claim to unpack to {claimed_bytes:,}; the limit is "
+            f"{UNPACKED_RATIO} times the file's size, so save it uncompressed"
+        )

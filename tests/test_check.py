@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 from support import shared
@@ -102,6 +103,24 @@ def test_a_file_off_the_others_scale_is_unreadable(project):
     np.save(project / "features/v2.npy", np.zeros((20, 32)))
     both_stop(r"(?s)2 unreadable.*v1.npy: off the others' scale.*v2.npy: all zeros", project)
     assert check(project, "corpus.skip_unreadable=true")["videos"] == 4
+
+
+def test_an_edited_video_inside_an_hdf5_file_is_read_again(project):
+    settings = "corpus.features={}/all.h5", BENCHMARK
+    for rows in (20, 19):
+        with h5py.File(project / "all.h5", "w") as file:
+            file.update({path.stem: np.load(path) for path in (project / "features").glob("v[1-5].npy")})
+            file["v0"] = np.load(project / "features/v0.npy")[:rows]
+        assert check(project, *settings)["segments"] == 60 + rows
+        assert run(project, *settings).features.manifest.segments == 60 + rows
+
+
+def test_a_project_without_a_corpus_is_checked_too(project, capsys):
+    (project / "config.yaml").write_text("knowledge: {articles: tea.md, embeddings: steps.npy}")
+    show_check(check(project))
+    assert "4. Strain the tea" in capsys.readouterr().out
+    found = check(project, BENCHMARK, "benchmarks.mine.features={}/features")
+    assert found["benchmarks"]["mine"]["segments"] == 120
 
 
 def copy_features(project, change):

@@ -78,6 +78,15 @@ def test_features_read_the_same_however_they_were_saved(tmp_path, name):
     assert video.times[-1].tolist() == [182.4, 192]
 
 
+def test_one_hdf5_file_may_hold_all_videos(tmp_path):
+    save_h5(tmp_path / "all.h5", **{"a.mp4": ROWS, "b/c3d": ROWS[:5], "b/times": np.arange(5), "fps": 25})
+    files = sorted(find_files(str(tmp_path / "all.h5"), FEATURE_SUFFIXES))
+    a, b = (read_video(file, 8, VideoSource()) for file in files)
+    assert (a.id, a.features.tolist(), b.id, b.times[-1, 1]) == ("a", ROWS.tolist(), "b", 5)
+    with pytest.raises(ValueError, match=r"one \.h5 file of them all"):
+        read(tmp_path)
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 def test_a_square_array_is_turned_so_that_neighbours_in_time_are_alike(transposed):
     random = np.random.default_rng(0)

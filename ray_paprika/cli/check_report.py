@@ -14,11 +14,12 @@ EXAMPLES = 3
 
 
 def show_check(found: Found) -> None:
-    sections = [("Articles", _articles(found)), ("Corpus", _corpus(found)), ("Tasks", _tasks(found))]
-    sections += [("Subtitles", _subtitles(found)), ("Match", _match(found))]
+    sections = [("Articles", _articles(found))]
+    if "videos" in found:
+        sections += [("Corpus", _corpus(found)), ("Tasks", _tasks(found))]
+        sections += [("Subtitles", _subtitles(found)), ("Match", _match(found))]
     sections += [("Benchmark", _benchmark(name, about)) for name, about in found["benchmarks"].items()]
-    needs = f"about {max(found['disk_gb'], 0.01):g} GB of disk and {found['memory_gb']:g} GB of memory"
-    for title, lines in [*sections, ("A run needs", iter([needs]))]:
+    for title, lines in [*sections, ("A run needs", _needs(found))]:
         for number, line in enumerate(lines):
             print(f"{'' if number else title:{MARGIN}}{line}")
 
@@ -106,6 +107,13 @@ def _benchmark(name: str, found: Found) -> Iterator[str]:
         )
     if shared := found["videos_tested_elsewhere"]:
         yield f"{_count(shared, 'video')} left out, as test videos of another benchmark"
+
+
+def _needs(found: Found) -> Iterator[str]:
+    if "videos" in found:
+        yield f"about {max(found['disk_gb'], 0.01):g} GB of disk and {found['memory_gb']:g} GB of memory"
+    else:
+        yield "a corpus, in corpus.features or corpus.video_folder; `paprika predict` does not"
 
 
 def _coverage(found: Found) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ray_paprika.commands import findings
-from ray_paprika.commands.inspection import inspect, without_copies
+from ray_paprika.commands.inspection import Inspected, inspect, without_copies
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.labels.names import articles_of_tasks
@@ -15,7 +15,7 @@ from ray_paprika.pipeline.decode import Marked, require_known_names
 from ray_paprika.pipeline.ingest import report_unreadable
 from ray_paprika.pipeline.knowledge import make_knowledge
 from ray_paprika.pipeline.match import trusts_embeddings
-from ray_paprika.pipeline.sources import Sources
+from ray_paprika.pipeline.sources import Selection, Sources
 from ray_paprika.pipeline.speech import check_speech, wants_speech
 from ray_paprika.pipeline.tasks import corpus_tasks, read_corpus_steps
 from ray_paprika.readers.features import require_one_encoder
@@ -28,13 +28,55 @@ RAY_BYTES, PROCESS_BYTES = 1.5e9, 0.6e9
 
 
 def check(config: Config) -> dict[str, Any]:
-    """Stops wherever a run would, by the same functions."""
+    """Stops wherever a run would, by the same functions. A project that only predicts needs no corpus."""
     sources = Sources()
     annotations = sources.annotations(config)
-    selections = [sources.corpus(config), *(sources.benchmark(config, name) for name in annotations)]
+    selections = [sources.benchmark(config, name) for name in annotations]
+    has_corpus = bool(config.corpus.features or config.corpus.video_folder)
+    if has_corpus:
+        selections.append(sources.corpus(config))
     knowledge, encoder = make_knowledge(config)
     width = knowledge.embeddings.shape[1]
 
+    inspected, problems = _inspect_all(config, selections, width, encoder)
+    benchmarks = dict(zip(annotations, inspected, strict=False))
+    require_agreement(config, annotations, {name: each.index for name, each in benchmarks.items()})
+    found: dict[str, Any] = {
+        **findings.articles(knowledge),
+        "articles_not_read": [],
+        "articles_unclear": [],
+        "width": width,
+        "unreadable_files": problems,
+        "benchmarks": {
+            name: findings.videos(each) | findings.benchmark(annotations[name], lengths_of(each.index))
+            for name, each in benchmarks.items()
+        },
+    }
+    if not has_corpus:
+        return found
+
+    corpus = inspected[-1]
+    for name, each in benchmarks.items():
+        if each.scale and corpus.scale:
+            require_same_scale(each.files.folder, each.scale, corpus.scale)
+        corpus = without_copies(corpus, each.where(each.files.has_id_in(annotations[name].held_out)))
+    found["copies_held_out"] = len(inspected[-1].files) - len(corpus.files)
+    found["videos_held_out"] = sources.corpus(config).left_out + found["copies_held_out"]
+    about_tasks, article_of_video = _tasks(config, knowledge, lengths_of(corpus.index))
+    found |= findings.videos(corpus) | about_tasks
+    if config.corpus.features:
+        trusted = trusts_embeddings(config, [encoder, min(corpus.encoders, default=None)])
+        found |= findings.match(config, knowledge, corpus, article_of_video, trusted)
+    if wants_speech(config):
+        found["videos_with_subtitles"] = check_speech(config, sources.speech(config).files, corpus.index)
+    segments = [each.segments for each in (corpus, *benchmarks.values())]
+    return found | estimate(config, objective_table(config, found), width, found["steps"], segments)
+
+
+def _inspect_all(
+    config: Config, selections: list[Selection], width: int, encoder: str | None
+) -> tuple[list[Inspected], int]:
+    """The readable videos of each selection, and the number of files that are skipped."""
     inspected = [inspect(selection, width) for selection in selections]
     problems = sorted({problem for each in inspected for problem in each.problems})
     report_unreadable(config, problems, None)
@@ -43,42 +85,7 @@ def check(config: Config) -> dict[str, Any]:
             raise UserError(f"No video of {selection.name} is readable. Mend the files listed above.")
     recorded = [pair for each in inspected for pair in each.encoders.items()]
     require_one_encoder([*recorded, (encoder, "the step embeddings")])
-
-    corpus, benchmarks = inspected[0], dict(zip(annotations, inspected[1:], strict=True))
-    require_agreement(config, annotations, {name: each.index for name, each in benchmarks.items()})
-    for name, each in benchmarks.items():
-        if each.scale and corpus.scale:
-            require_same_scale(each.files.folder, each.scale, corpus.scale)
-        corpus = without_copies(corpus, each.where(each.files.has_id_in(annotations[name].held_out)))
-    copies = len(inspected[0].files) - len(corpus.files)
-
-    found: dict[str, Any] = {
-        "steps": len(knowledge.headlines),
-        "nodes": knowledge.nodes,
-        "wikihow_tasks": len(knowledge.task_names),
-        **findings.articles(knowledge),
-        "articles_not_read": [],
-        "articles_unclear": [],
-        "width": width,
-        **findings.videos(corpus),
-        "videos_held_out": selections[0].left_out + copies,
-        "copies_held_out": copies,
-        "unreadable_files": len(problems),
-    }
-    lengths = lengths_of(corpus.index)
-    about_tasks, article_of_video = _tasks(config, knowledge, lengths)
-    found |= about_tasks
-    if config.corpus.features:
-        trusted = trusts_embeddings(config, [encoder, min(corpus.encoders, default=None)])
-        found |= findings.match(config, knowledge, corpus, article_of_video, trusted)
-    if wants_speech(config):
-        found["videos_with_subtitles"] = check_speech(config, sources.speech(config).files, corpus.index)
-    found["benchmarks"] = {
-        name: findings.videos(each) | findings.benchmark(annotations[name], lengths_of(each.index))
-        for name, each in benchmarks.items()
-    }
-    segments = [each.segments for each in (corpus, *benchmarks.values())]
-    return found | estimate(config, objective_table(config, found), width, found["steps"], segments)
+    return inspected, len(problems)
 
 
 def _tasks(

@@ -27,6 +27,9 @@ def articles(knowledge: Knowledge) -> Findings:
     listed = itertools.pairwise(bounds[: LISTED + 1])
     return {
         "articles": len(bounds) - 1,
+        "wikihow_tasks": len(knowledge.task_names),
+        "steps": len(knowledge.headlines),
+        "nodes": knowledge.nodes,
         "steps_per_article": _range(np.diff(bounds)),
         "first_articles": [
             {"title": knowledge.titles[first], "steps": knowledge.headlines[first:last]}

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from ray_paprika.readers import hdf5
 from ray_paprika.readers.listing import BATCH, Files, VideoFile
 from ray_paprika.readers.naming import VIDEO_SUFFIXES
 from ray_paprika.runtime import session
@@ -35,6 +36,9 @@ def file_digest(file: VideoFile) -> str:
 
 def _telling_bytes(path: str) -> Iterator[bytes]:
     """All of a file; but of a large video its size and some blocks, since an edit moves all that follows."""
+    if hdf5.MEMBER.fullmatch(path):
+        yield from hdf5.telling_bytes(path)
+        return
     with storage.open_file(path) as file:
         size = file.size()
         yield size.to_bytes(8)

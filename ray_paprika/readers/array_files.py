@@ -16,6 +16,7 @@ from typing import IO, Any
 import numpy as np
 
 from ray_paprika import limits
+from ray_paprika.readers import hdf5
 from ray_paprika.store import storage
 
 Arrays = dict[str, np.ndarray]
@@ -33,10 +34,12 @@ ARRAY_BUILDERS = {
 
 def load_arrays(path: str) -> Arrays:
     """The arrays of a file by name; a lone array has the name ''. Raises ValueError on a damaged file."""
+    if path.lower().endswith(hdf5.SUFFIXES):
+        return hdf5.read_arrays(path)
     data = storage.read_bytes(path)
     if not data:
         raise ValueError("the file is empty")
-    readers = {"pt": _torch, "pth": _torch, "h5": _hdf5, "hdf5": _hdf5, "pickle": _pickle, "pkl": _pickle}
+    readers = {"pt": _torch, "pth": _torch, "pickle": _pickle, "pkl": _pickle}
     read = readers.get(path.rpartition(".")[2].lower(), _numpy)
     try:
         return read(data)
@@ -44,19 +47,10 @@ def load_arrays(path: str) -> Arrays:
         raise ValueError(f"truncated or not an array file ({error})") from None
 
 
-def refuse_inflation(claimed_bytes: int, file_bytes: int) -> None:
-    """Raises ValueError where a file unpacks to far more than any real data would."""
-    if claimed_bytes > max(limits.UNPACKED_BYTES, limits.UNPACKED_RATIO * file_bytes):
-        raise ValueError(
-            f"its {file_bytes:,} bytes claim to unpack to {claimed_bytes:,}; the limit is "
-            f"{limits.UNPACKED_RATIO} times the file's size, so save it uncompressed"
-        )
-
-
 def refuse_zip_inflation(data: bytes) -> None:
     if data.startswith(b"PK"):
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-        refuse_inflation(sum(member.file_size for member in members), len(data))
+        limits.refuse_inflation(sum(member.file_size for member in members), len(data))
 
 
 def _numpy(data: bytes) -> Arrays:
@@ -119,7 +113,7 @@ def _pickle(data: bytes) -> Arrays:
 def _by_name(saved: Any, file_bytes: int) -> Arrays:
     values = saved if isinstance(saved, Mapping) else {"": saved}
     # A few stored numbers can stand for any number of them, through strides or repeated references.
-    refuse_inflation(sum(4 * _count(value) for value in values.values()), file_bytes)
+    limits.refuse_inflation(sum(4 * _count(value) for value in values.values()), file_bytes)
     return {str(name): as_array(value) for name, value in values.items()}
 
 
@@ -141,25 +135,3 @@ def as_array(value: Any) -> np.ndarray:
         value = value.detach().cpu().to_dense()
         return np.asarray(value.float() if value.is_floating_point() and value.itemsize < 4 else value)
     return np.asarray(value)
-
-
-def _hdf5(data: bytes) -> Arrays:
-    import h5py
-
-    try:
-        with h5py.File(io.BytesIO(data)) as file:
-            names: list[str] = []
-            file.visit(names.append)
-            datasets = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
-            if any(dataset.external or dataset.is_virtual for dataset in datasets.values()):
-                raise ValueError("it points to data in other files; save the array itself")
-            refuse_inflation(sum(_hdf5_bytes(dataset) for dataset in datasets.values()), len(data))
-            return {name: np.asarray(dataset[()]) for name, dataset in datasets.items()}
-    except (OSError, KeyError, RuntimeError) as error:
-        raise ValueError(f"truncated or not an HDF5 file ({error})") from None
-
-
-def _hdf5_bytes(dataset: Any) -> int:
-    """A chunk is unpacked whole, however little of it is used."""
-    numbers = max(math.prod(dataset.shape or ()), math.prod(dataset.chunks or ()))
-    return int(numbers * dataset.dtype.itemsize)

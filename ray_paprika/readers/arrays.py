@@ -19,7 +19,8 @@ def main_array(arrays: dict[str, np.ndarray], name: str) -> np.ndarray:
     if len(others) > 1:
         raise ValueError(
             f"it holds {len(others):,} arrays, such as {' and '.join(others[:2])}: "
-            f"name the right one {name!r}, or if each is a video's, save each in a file of its own"
+            f"name the right one {name!r}; or if each is a video's, save each in a file of its own, "
+            "or give one .h5 file of them all as `features`"
         )
     return arrays[others[0]]
 

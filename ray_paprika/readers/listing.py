@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ray_paprika.errors import UserError
-from ray_paprika.readers import naming
+from ray_paprika.readers import hdf5, naming
 from ray_paprika.store import storage
 
 BATCH = 10_000
@@ -71,8 +71,11 @@ def shuffle_key(name: str, seed: int = 0) -> bytes:
 
 def find_files(path: str, suffixes: tuple[str, ...]) -> Files:
     """The videos in a folder, or the one video at `path`, in a fixed random order."""
-    folder, entries = _entries(path)
-    files = as_files(folder, _rows(folder, entries, suffixes))
+    if inside := _videos_inside(path, suffixes):
+        folder, files = inside.folder, inside
+    else:
+        folder, entries = _entries(path)
+        files = as_files(folder, _rows(folder, entries, suffixes))
     if not files:
         raise UserError(
             f"{path} holds no {', '.join(suffixes[:4])} files. "
@@ -110,6 +113,20 @@ def _rows(
         parts = [place[name] for name in (video.main, video.times) if name]
         stamp = "/".join(f"{sizes[part]}/{times[part]}" for part in parts)
         yield video.id, video.main, sizes[parts[0]], stamp, video.times
+
+
+def _videos_inside(path: str, suffixes: tuple[str, ...]) -> Files | None:
+    """The videos of an HDF5 file that holds many."""
+    is_hdf5 = path.lower().endswith(hdf5.SUFFIXES) and path.lower().endswith(suffixes)
+    if not is_hdf5 or not (entry := storage.describe(path)):
+        return None
+    try:
+        sizes = hdf5.list_videos(path)
+    except ValueError as error:
+        raise UserError(f"{path}: {error}. Mend or replace it.") from None
+    stamp = f"{entry.size}/{entry.modified_ns}"
+    rows = ((naming.video_id_of(name), f"{name}.h5", size, stamp, None) for name, size in sizes.items())
+    return as_files(path + hdf5.INSIDE, rows)
 
 
 def _entries(path: str) -> tuple[str, Iterable[storage.Entry]]:

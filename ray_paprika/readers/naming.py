@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-FEATURE_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".h5", ".hdf5")
+from ray_paprika.readers import hdf5
+
+FEATURE_SUFFIXES = (".npy", ".npz", ".pt", ".pth", *hdf5.SUFFIXES)
 VIDEO_SUFFIXES: tuple[str, ...] = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".mpg", ".mpeg")
 VIDEO_SUFFIXES += (".wmv", ".3gp", ".mts", ".ts", ".m2ts", ".vob", ".flv", ".ogv", ".mxf")
 
