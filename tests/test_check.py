@@ -68,11 +68,15 @@ def test_one_screen_shows_what_was_understood(project, capsys):
     (project / "tasks.csv").write_text("video,task\nv0,how to TEA\nv1,Juggling\nv2,Tea")
     shutil.copy(project / "features/v5.npy", project / "features/Tea at home.npy")
     (project / "features/v3.npy").unlink()
-    show_check(check(project, BENCHMARK, "corpus.tasks={}/tasks.csv"))
+    (project / "articles").mkdir()
+    shutil.move(project / "tea.md", project / "articles")
+    (project / "articles/coffee.pdf").write_text("%PDF")
+    show_check(check(project, BENCHMARK, "corpus.tasks={}/tasks.csv", "knowledge.articles={}/articles"))
     screen = capsys.readouterr().out
     assert len(screen.splitlines()) < 24
     for fact in [
         "4. Strain the tea",
+        "1 file not read: coffee.pdf",
         "3 videos: v0, v1, v2",
         "3:12 long, in 60 segments of 9.6 s, width 32",
         "3 more held out for validation and test, 1 of them copies",

@@ -88,6 +88,8 @@ def _match(found: Found) -> Iterator[str]:
             f"{match['own_article']:.0%} of segments match a step of their task's article best, "
             f"by chance {match['own_article_by_chance']:.0%}"
         )
+        if match["own_article"] < 1.2 * match["own_article_by_chance"]:
+            yield "that is too few: check the tasks, and the order of the step embeddings' rows"
     yield f"{found['matches_per_segment']:.1f} steps a segment pass the threshold"
 
 

@@ -13,7 +13,7 @@ from ray_paprika.labels.objectives import Objective, head_weights, objective_tab
 from ray_paprika.pipeline.agreement import require_agreement
 from ray_paprika.pipeline.decode import Marked, require_known_names
 from ray_paprika.pipeline.ingest import report_unreadable
-from ray_paprika.pipeline.knowledge import make_knowledge
+from ray_paprika.pipeline.knowledge import configured_survey, make_knowledge
 from ray_paprika.pipeline.match import trusts_embeddings
 from ray_paprika.pipeline.sources import Selection, Sources
 from ray_paprika.pipeline.speech import check_speech, wants_speech
@@ -35,16 +35,15 @@ def check(config: Config) -> dict[str, Any]:
     has_corpus = bool(config.corpus.features or config.corpus.video_folder)
     if has_corpus:
         selections.append(sources.corpus(config))
-    knowledge, encoder = make_knowledge(config)
+    survey = configured_survey(config)
+    knowledge, encoder = make_knowledge(config, survey)
     width = knowledge.embeddings.shape[1]
 
     inspected, problems = _inspect_all(config, selections, width, encoder)
     benchmarks = dict(zip(annotations, inspected, strict=False))
     require_agreement(config, annotations, {name: each.index for name, each in benchmarks.items()})
     found: dict[str, Any] = {
-        **findings.articles(knowledge),
-        "articles_not_read": [],
-        "articles_unclear": [],
+        **findings.articles(knowledge, survey),
         "width": width,
         "unreadable_files": problems,
         "benchmarks": {

@@ -14,6 +14,7 @@ from ray_paprika.graph.chance import VIDEOS, measure_match, require_match
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import NONE
 from ray_paprika.readers.annotations import SPLITS, Annotations, Step
+from ray_paprika.readers.articles import Survey
 from ray_paprika.readers.features import read_video
 from ray_paprika.readers.timing import compare_times
 from ray_paprika.settings.schema import Config
@@ -22,7 +23,7 @@ LISTED = 200  # articles, tasks or ids; the counts beside them are of all
 Findings = dict[str, Any]
 
 
-def articles(knowledge: Knowledge) -> Findings:
+def articles(knowledge: Knowledge, survey: Survey) -> Findings:
     bounds = knowledge.article_bounds
     listed = itertools.pairwise(bounds[: LISTED + 1])
     return {
@@ -30,6 +31,8 @@ def articles(knowledge: Knowledge) -> Findings:
         "wikihow_tasks": len(knowledge.task_names),
         "steps": len(knowledge.headlines),
         "nodes": knowledge.nodes,
+        "articles_not_read": [note._asdict() for note in survey.not_read],
+        "articles_unclear": [note._asdict() for note in survey.unclear],
         "steps_per_article": _range(np.diff(bounds)),
         "first_articles": [
             {"title": knowledge.titles[first], "steps": knowledge.headlines[first:last]}

@@ -13,7 +13,7 @@ from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.nodes import merge_readable_steps, refuse_swollen_nodes
 from ray_paprika.readers.array_files import load_arrays
 from ray_paprika.readers.arrays import main_array, read_step_vectors
-from ray_paprika.readers.articles import Article, survey_articles
+from ray_paprika.readers.articles import Article, Survey, survey_articles
 from ray_paprika.readers.articles.rows import articles_by_row
 from ray_paprika.readers.features import require_one_encoder
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
@@ -25,7 +25,7 @@ EMBEDDING_BATCH = 256
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
-def configured_articles(config: Config) -> list[Article]:
+def configured_survey(config: Config) -> Survey:
     settings = config.knowledge
     if not settings.articles:
         raise UserError("Set knowledge.articles to your how-to articles.")
@@ -36,7 +36,7 @@ def configured_articles(config: Config) -> list[Article]:
         )
     survey = survey_articles(settings.articles, settings.titles)
     survey.warn()
-    return articles_by_row(survey, settings.embeddings or settings.dedup_embeddings, settings.file_order)
+    return survey
 
 
 class KnowledgeManifest(BaseModel):
@@ -89,9 +89,10 @@ class KnowledgeStage(Stage[KnowledgeManifest]):
             return None  # building the stage says what is wrong
 
 
-def make_knowledge(config: Config) -> tuple[Knowledge, str | None]:
+def make_knowledge(config: Config, survey: Survey | None = None) -> tuple[Knowledge, str | None]:
     """The steps, and the encoder of their embeddings if it is known."""
-    settings, articles = config.knowledge, configured_articles(config)
+    settings, survey = config.knowledge, survey or configured_survey(config)
+    articles = articles_by_row(survey, settings.embeddings or settings.dedup_embeddings, settings.file_order)
     headlines = [step for article in articles for step in article.steps]
     encoder = config.encoder_name
     if settings.embeddings:
