@@ -3,7 +3,8 @@
 import importlib
 from typing import Any
 
-_COMMANDS = "check demo evaluate explain export_graph extract label load_graph predict pretrain run sweep ui"
+_COMMANDS = "check clean demo evaluate explain export_graph extract label load_graph predict pretrain run"
+_COMMANDS += " status sweep ui"
 _HOMES = dict.fromkeys(_COMMANDS.split(), "commands.core") | {
     "Adapter": "pretraining.adapter",
     "Predictor": "pipeline.predict",

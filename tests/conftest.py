@@ -35,3 +35,17 @@ def simulated(tmp_path_factory):
     quick = "output: out\npretrain: {epochs: 3, batch_size: 64}\nevaluate: {epochs: 8, step_hidden: 64}\n"
     config.write_text(config.read_text() + quick)
     return config
+
+
+@pytest.fixture
+def in_place(monkeypatch):
+    """Stages do their work in this process, as in a sweep's trial. For tests whose subject is not Ray."""
+    monkeypatch.setattr(session, "in_worker", True)
+
+
+@pytest.fixture
+def project(tmp_path):
+    """The config of a small simulated project of several shards, for a test to change."""
+    config = simulate(tmp_path / "project", demo_articles(), videos=36, width=32, noise=1)
+    config.write_text(config.read_text().replace("corpus:", "output: out\ncorpus:\n  shard_segments: 150"))
+    return config

@@ -54,6 +54,11 @@ def label_rows(result):
     return sorted(pq.read_table(result["labels"]).to_pylist(), key=lambda r: (r["video_id"], r["segment"]))
 
 
+def stored_files(folder):
+    """When each file below a folder was written, locks and drafts aside."""
+    return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("[!.]*") if path.is_file()}
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -34,6 +34,9 @@ def finish(
 
         print(harmless(f"Error: {error}"), file=sys.stderr)
         raise typer.Exit(2) from None
+    except KeyboardInterrupt:
+        print("\nStopped. The same command goes on from here.", file=sys.stderr)
+        raise typer.Exit(130) from None
     if as_json:
         print(json.dumps(result))
     elif result is not None:

@@ -1,11 +1,12 @@
 """The `paprika` command. The work is in `ray_paprika.commands.core`, which loads only when one is run."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 import ray_paprika as api
-from ray_paprika.cli import plan
+from ray_paprika.cli import plan, storage
 from ray_paprika.cli.check_report import show_check
 from ray_paprika.cli.common import AsJson, ConfigFile, Overrides, finish
 
@@ -95,8 +96,15 @@ def ui(
     finish(lambda: api.ui(where, *overrides or [], port=port, browser=browser), False)
 
 
+app.command()(storage.status)
+app.command()(storage.clean)
 app.add_typer(plan.app, name="plan")
 
 
 def main() -> None:
-    app(prog_name="paprika")
+    try:
+        app(prog_name="paprika")
+    except SystemExit as ending:
+        if ending.code and (session := sys.modules.get("ray_paprika.runtime.session")):
+            session.stop()
+        raise

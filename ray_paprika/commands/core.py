@@ -4,6 +4,7 @@
 """
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -132,6 +133,27 @@ def predict(config: PathLike, videos: PathLike, *overrides: str) -> Result:
     from ray_paprika.pipeline.predict import predict_files
 
     return predict_files(load_config(config, overrides), resolve_path(videos))
+
+
+def status(config: PathLike, *overrides: str) -> Result:
+    """What is stored, how large and from which settings; and what a run would do, and why."""
+    from ray_paprika.commands.status import status
+
+    return status(load_config(config, overrides))
+
+
+def clean(
+    config: PathLike,
+    *overrides: str,
+    yes: bool | Callable[[Result], bool] = False,
+    extracted: bool = False,
+    models: bool = False,
+) -> Result:
+    """List what these settings do not use. `yes` deletes it; it may be a function of that list."""
+    from ray_paprika.commands.cleaning import clean
+
+    confirm = yes if callable(yes) else lambda _: yes
+    return clean(load_config(config, overrides), confirm, extracted=extracted, models=models)
 
 
 def ui(where: PathLike | None = None, *overrides: str, port: int = 5000, browser: bool = True) -> None:

@@ -76,6 +76,7 @@ class FeaturesManifest(BaseModel):
 class FeaturesStage(Stage[FeaturesManifest]):
     name = "features"
     version = 2
+    reads_through = True
 
     selection: Selection
     knowledge: KnowledgeStage

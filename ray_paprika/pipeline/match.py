@@ -131,7 +131,7 @@ class MatchStage(Stage[MatchManifest]):
     def _pool(self, kind: str) -> Pool:
         labels, decoder = self.config.labels, hindsight.VERSION if kind == "decoded" else None
         recipe = self.version, self.knowledge, labels.nodes, labels.steps, decoder
-        return Pool.of(self.config.output, kind, recipe)
+        return Pool.of(self.config.output, self.name, kind, recipe)
 
     def _stored_down_to(self, cut: float) -> dict[str, str]:
         """By feature shard, the key of matches that hold all scores over the cut. It is `<shard>_<floor>`."""

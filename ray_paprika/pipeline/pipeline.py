@@ -25,6 +25,7 @@ from ray_paprika.readers.annotations import Annotations
 from ray_paprika.runtime import capacity, session
 from ray_paprika.settings.schema import Config
 from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.stage import Stage
 
 
 class Pipeline:
@@ -131,6 +132,12 @@ class Pipeline:
         fits = [fit for pair in zip(self.fits(False), self.fits(True), strict=True) for fit in pair]
         run_fits(self.config, fits)
         return [fit.row() for fit in fits]
+
+    def final_stages(self) -> list[Stage[Any]]:
+        """With their inputs, all that `paprika run` would build."""
+        if not (self.config.corpus.features or self.config.corpus.video_folder):
+            return [self.graph] if self.config.knowledge.articles else []
+        return [self.labels, *map(self.benchmark_features, self.config.benchmarks)]
 
     def graph_outputs(self) -> dict[str, Any]:
         graph = self.graph.build()

@@ -47,7 +47,7 @@ def map_reduce(
 def own_device() -> str:
     import ray
 
-    return "cuda" if ray.get_gpu_ids() else "cpu"
+    return "cuda" if ray.is_initialized() and ray.get_gpu_ids() else "cpu"
 
 
 def _task(ray: Any, **options: Any) -> Any:

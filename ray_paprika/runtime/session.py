@@ -3,18 +3,21 @@
 import functools
 import logging
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import psutil
+
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.hardware import keep_freed_memory
 from ray_paprika.runtime.private import private_environment, restore_user_proxy
 from ray_paprika.settings.schema import Config
-from ray_paprika.store import storage
+from ray_paprika.store import drafts, storage
 
 UPLOADED_FOLDER = "/runtime_resources/working_dir_files/"
 SHARED_STORAGE_CURE = "Use an s3:// URI, or a path that every node mounts."
@@ -79,6 +82,16 @@ def on_connect(check: Callable[[], Any]) -> Iterator[None]:
         _checks.clear()
 
 
+def stop() -> None:
+    """After a failure or Ctrl-C: end this process's work in Ray, and delete what it left half written."""
+    if ray := sys.modules.get("ray"):
+        workers = [] if has_cluster() else psutil.Process().children(recursive=True)
+        ray.shutdown()
+        psutil.wait_procs(workers, timeout=3)
+    for output in _checked_outputs:
+        drafts.remove_abandoned(output)
+
+
 def has_cluster() -> bool:
     return bool(os.environ.get("RAY_ADDRESS"))
 
@@ -111,6 +124,7 @@ def route_ray_logs(path: str | None = None) -> None:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
         _log_handlers[:] = [handler]
         logging.captureWarnings(True)
+        logging.raiseExceptions = False  # on a full disk, each record would print a traceback
     if _log_handlers:
         root.handlers, root.propagate = list(_log_handlers), False
         logging.getLogger("py.warnings").handlers = list(_log_handlers)

@@ -21,3 +21,13 @@ def exclusive(path: str) -> AbstractContextManager[Any]:
     except Timeout:
         console.say(f"Waiting for another run that is writing {os.path.dirname(path)}")
         return lock.acquire()
+
+
+def is_locked(path: str) -> bool:
+    if not storage.is_local(path) or not os.path.isfile(path):
+        return False
+    try:
+        with FileLock(path, timeout=0):
+            return False
+    except Timeout:
+        return True

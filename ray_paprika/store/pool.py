@@ -1,4 +1,4 @@
-"""Files that stages share: `<output>/pool/<kind>/<fingerprint>/<key>.parquet`.
+"""Files that stages share: `<output>/pool/<stage>/<fingerprint>/<key>.parquet`.
 
 The fingerprint covers how the files are made, and a key what one is made from. So a stage over a grown
 corpus finds most of its files there already.
@@ -19,8 +19,8 @@ class Pool:
     folder: str
 
     @classmethod
-    def of(cls, output: str, kind: str, *recipe: Any) -> Self:
-        return cls(f"{output}/pool/{kind}/{fingerprint(recipe)}")
+    def of(cls, output: str, stage: str, *recipe: Any) -> Self:
+        return cls(f"{output}/pool/{stage}/{fingerprint(recipe)}")
 
     def path(self, key: str) -> str:
         return f"{self.folder}/{key}{SUFFIX}"

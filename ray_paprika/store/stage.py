@@ -84,6 +84,11 @@ class Stage(Generic[Manifest]):
         record = read_record(self.folder)
         return record is not None and not self._damaged(record)
 
+    def damaged(self) -> list[str]:
+        """The files of a once finished stage that are missing or cut."""
+        record = read_record(self.folder)
+        return self._damaged(record) if record else []
+
     @cached_property
     def manifest(self) -> Manifest:
         [manifest_type] = get_args(type(self).__orig_bases__[0])  # type: ignore[attr-defined]

@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -19,9 +18,9 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 
 from ray_paprika.errors import UserError
+from ray_paprika.store import drafts
 
 S3_THREADS = 16
-DRAFT = ".draft-"  # then the process id
 
 
 class Entry(NamedTuple):
@@ -234,7 +233,7 @@ def _create(path: str) -> Iterator[pa.NativeFile]:
 def _draft(path: str) -> Iterator[str]:
     """A hidden name, which becomes `path` if all goes well."""
     folder = os.path.dirname(path)
-    draft = os.path.join(folder, f"{DRAFT}{os.getpid()}-{uuid.uuid4().hex}")
+    draft = os.path.join(folder, drafts.new_name())
     try:
         os.makedirs(folder, exist_ok=True)
         yield draft
