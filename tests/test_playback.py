@@ -8,8 +8,12 @@ import numpy as np
 import pytest
 from support import shared
 
+from ray_paprika.pipeline.adoption import adoptable
+from ray_paprika.readers.features import Video, write_video
+from ray_paprika.readers.listing import find_files
+from ray_paprika.readers.naming import VIDEO_SUFFIXES
 from ray_paprika.readers.video import read_clips, read_times
-from ray_paprika.store import storage
+from ray_paprika.store import extracted, storage
 
 RATE = 10
 RGB = [0, 0, 1, 1, 2, 2]  # red, green and blue, for two seconds each
@@ -242,6 +246,27 @@ def test_a_file_is_read_once_in_large_pieces(tmp_path, monkeypatch, suffix):
     assert len(list(read_clips(str(path), 2, frames=1, size=8))) == 5
     assert np.count_nonzero(reads) < 20
     assert sum(reads) < 1.3 * path.stat().st_size
+
+
+def test_features_of_format_1_are_kept_unless_it_misread_their_video(tmp_path):
+    videos = tmp_path / "videos"
+    videos.mkdir()
+    record(videos / "plain.mp4", RGB, sound=6)
+    record(videos / "late.mp4", RGB, late=2, sound=8)
+    record(videos / "stream.mts", RGB)
+    for name, mirrored in [("turned", False), ("mirrored", True)]:
+        with av.open(str(videos / f"{name}.mp4"), "w") as container:
+            track = add_track(container)
+            track.set_display_rotation(90, hflip=mirrored)
+            container.mux(pictures(track, RGB))
+    files = find_files(str(videos), VIDEO_SUFFIXES)
+    folder = extracted.format_1_folder(str(tmp_path), "model", files.folder, 6.0)
+    for file in files:
+        storage.write_bytes(f"{folder}/done/{file.id}/{file.stamp.replace('/', '-')}", b"")
+        write_video(
+            f"{folder}/features/{file.id}.npz", Video(file.id, np.ones((1, 3)), np.array([[0, 6]]), "model")
+        )
+    assert adoptable(str(tmp_path), "model", 6.0, files).keys() == {"plain", "turned"}
 
 
 @pytest.mark.parametrize(

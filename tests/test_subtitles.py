@@ -260,7 +260,7 @@ def test_labels_follow_what_is_said(project, ray_session, capsys):
     assert nearest_steps("corpus.subtitle_language=de") == [2, 1, 0, 0, 1, 2]
 
 
-@pytest.mark.parametrize("command", ["label"])
+@pytest.mark.parametrize("command", ["check", "label"])
 @pytest.mark.parametrize("one_file", [False, True])
 def test_commands_stop_at_subtitles_in_frames(project, ray_session, command, one_file):
     cues = {"start": [0, 125, 250], "end": [100, 225, 350], "text": STEPS}

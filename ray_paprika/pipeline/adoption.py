@@ -4,6 +4,7 @@ import numpy as np
 
 from ray_paprika.readers.listing import Files, VideoFile
 from ray_paprika.readers.naming import video_id_of
+from ray_paprika.readers.video import is_plain
 from ray_paprika.store import extracted, storage
 
 LONGEST_SEGMENT = 1.1  # a short last piece joins the one before
@@ -39,11 +40,21 @@ def _of_same_size(folder: str, files: Files, encoder: str, seconds: float) -> di
         if not stamp.startswith(f"{file.size}-") or (file.id in adopted and not same_date):
             return None
         made = extracted.how_made(path)
-        return (path, same_date) if made and made[0] == encoder and _is_cut_at(made[1], seconds) else None
+        if not made or made[0] != encoder or not _is_cut_at(made[1], seconds) or _was_misread(file):
+            return None
+        return path, same_date
 
     known = list(files.where(files.has_id_in(done)))
     offers = zip(known, storage.map_on(folder, offer, known), strict=True)
     return {file.id: found for file, found in offers if found}
+
+
+def _was_misread(file: VideoFile) -> bool:
+    """Format 1 got the times or the picture of all but plain files wrong, so those are extracted again."""
+    try:
+        return not is_plain(file.path)
+    except ValueError:
+        return True  # extraction will say why it is unreadable
 
 
 def _is_cut_at(times: np.ndarray, seconds: float) -> bool:

@@ -38,9 +38,10 @@ def require_same_clock(extents: Mapping[str, Extent], lengths: Mapping[str, floa
     source = f"The subtitles in {corpus.subtitles}"
     if problem and late and all(0 <= spoken[name].start - EDITORS_START < lengths[name] for name in late):
         problem = f"start at 01:00:00 or soon after, as in {late[0]}. Export them from 00:00:00."
+    if problem and not late and np.median([extent.cues for extent in spoken.values()]) < FEW:
+        return
     if problem and not corpus.trust_times:
-        cue_counts = [extent.cues for extent in spoken.values()]
-        if late or (len(spoken) >= FEW and np.median(cue_counts) >= FEW):
+        if late or len(spoken) >= FEW:
             raise UserError(f"{source} {problem}\nIf their times are right, set corpus.trust_times=true.")
         console.warn(f"{source} {problem}")
     if late:

@@ -11,6 +11,7 @@ from ray_paprika import limits
 from ray_paprika.readers.playback import Playback, play
 
 SHORTEST_TAIL = 0.1  # of a segment; a shorter end joins the segment before it
+LATE_SECONDS = 0.5  # a picture often starts a few frames after its sound
 ROUNDING_SECONDS = 1e-6  # a frame that appears at the very moment is on show
 
 
@@ -38,6 +39,17 @@ def read_times(path: str, seconds: float) -> np.ndarray:
     """Each segment's start and end. Reads the file, but decodes nothing."""
     with play(path) as playback:
         return np.array(list(_segments(playback, playback.packets(), seconds)))
+
+
+def is_plain(path: str) -> bool:
+    """Whether the first picture track plays from 0, unmirrored, on one clock. Decodes one frame."""
+    with play(path) as playback:
+        if playback.is_broadcast or playback.track.index != playback.container.streams.video[0].index:
+            return False
+        for start, frame in playback.frames(playback.packets()):
+            a, b, c, d = _display_matrix(frame)
+            return start < LATE_SECONDS and a * d > b * c
+    return False
 
 
 def _segments(playback: Playback, packets: Iterator[Any], seconds: float) -> Iterator[tuple[float, float]]:
@@ -84,12 +96,17 @@ def _picture(scaler: Any, frame: Any, pixel_aspect: float, size: int, crop: bool
     return _upright(pixels[top : top + size, left : left + size], frame)
 
 
-def _upright(pixels: np.ndarray, frame: Any) -> np.ndarray:
-    """The display matrix shows the pixel (x, y) at (ax + cy, bx + dy): a quarter turn, a mirror or both."""
+def _display_matrix(frame: Any) -> tuple[int, int, int, int]:
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
-        return pixels
+        return 1, 0, 0, 1
     a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    return a, b, c, d
+
+
+def _upright(pixels: np.ndarray, frame: Any) -> np.ndarray:
+    """The display matrix shows the pixel (x, y) at (ax + cy, bx + dy): a quarter turn, a mirror or both."""
+    a, b, c, d = _display_matrix(frame)
     across, down = a, d
     if abs(b) > abs(a):
         pixels, across, down = pixels.swapaxes(0, 1), c, b
