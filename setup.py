@@ -34,6 +34,7 @@ setup(
         "networkx",
         "numpy>=2",
         "openpyxl",
+        "optuna",
         "psutil",
         "pyarrow",
         "pycountry",
@@ -44,6 +45,7 @@ setup(
         "safetensors",
         "scikit-learn",
         "scipy",
+        "sqlalchemy>=2.1",  # reads escaped paths in SQLite URIs
         "torch>=2.13",
         "typer",
         "webvtt-py",

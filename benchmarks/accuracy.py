@@ -33,9 +33,9 @@ def downstream(config: str, split: str, output: str) -> None:
     runner.run()
     found: dict[tuple[str, str], dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for trial in runner.trials:
-        for name, fits in [("raw", trial.work.raw_fits), (trial.group, trial.work.fits)]:
-            for fit in fits:
-                found[name, fit.task][fit.seed][fit.head] = fit.row()[split]
+        for name, features in [("raw", "raw"), ("untrained", "untrained"), (trial.group, "pretrained")]:
+            for result in trial.work.comparison().of(features):
+                found[name, result.task][trial.config.seed][result.head] = getattr(result, split).value
     for (name, task), seeds in found.items():
         means = [statistics.fmean(heads.values()) for heads in seeds.values()]
         by_head = [f"{head} {statistics.fmean(s[head] for s in seeds.values()):.1f}" for head in seeds[0]]

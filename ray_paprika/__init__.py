@@ -7,6 +7,7 @@ _COMMANDS = "check clean demo evaluate explain export_graph extract label load_g
 _COMMANDS += " status sweep ui"
 _HOMES = dict.fromkeys(_COMMANDS.split(), "commands.core") | {
     "Adapter": "pretraining.adapter",
+    "DownstreamHead": "evaluation.saved_head",
     "Predictor": "pipeline.predict",
     "UserError": "errors",
     "read_articles": "readers.articles",

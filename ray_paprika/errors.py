@@ -4,9 +4,14 @@ import importlib
 from collections.abc import Sequence
 from typing import Any
 
+from ray_paprika.credentials import scrubbed
+
 
 class UserError(Exception):
     """Bad input or settings. The message names the cause and the cure; the command exits with 2."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(scrubbed(message))
 
 
 def listing(lines: Sequence[str], limit: int = 20) -> str:

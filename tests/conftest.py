@@ -6,7 +6,7 @@ from hypothesis import settings
 from ray_paprika.runtime import session
 from ray_paprika.settings.load import load_config
 from ray_paprika.simulation.corpus import demo_articles, simulate
-from ray_paprika.tracking.runs import CLIENT_SETTINGS
+from ray_paprika.tracking.client import CLIENT_SETTINGS
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

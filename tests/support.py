@@ -59,6 +59,17 @@ def stored_files(folder):
     return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("[!.]*") if path.is_file()}
 
 
+def logged_model(store, model):
+    """Loads it as the manual says, and leaves no default store behind for other tests."""
+    import mlflow
+
+    mlflow.set_tracking_uri(store)
+    try:
+        return mlflow.pytorch.load_model(model)
+    finally:
+        mlflow.set_tracking_uri(None)
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -7,10 +7,14 @@ from scipy import sparse
 from support import random_knowledge
 
 from benchmarks.plain import PlainTransformerHead
-from ray_paprika.evaluation import transfer
-from ray_paprika.evaluation.downstream import Inputs, fit_head
+from ray_paprika.evaluation import downstream, transfer
+from ray_paprika.evaluation.benchmark import build_samples
+from ray_paprika.evaluation.contract import Problem
+from ray_paprika.evaluation.downstream import Inputs, StepClassifier, add_gradients
 from ray_paprika.evaluation.heads import PoolingHead, TransformerHead
-from ray_paprika.evaluation.samples import Samples, build_samples
+from ray_paprika.evaluation.samples import Samples
+from ray_paprika.evaluation.sizes import PADDED_SEGMENTS, POSITIONS
+from ray_paprika.evaluation.tasks import TASKS
 from ray_paprika.graph.procedural_graph import ProceduralGraph
 from ray_paprika.readers.annotations import AnnotatedVideo, Annotations, Step
 from ray_paprika.settings.schema import Evaluate
@@ -29,7 +33,7 @@ def test_forecasting_sees_only_what_ended_before_the_target(spans):
     names = {str(n): str(n) for n in range(len(spans))}
     annotations = Annotations({"v": AnnotatedVideo("t", "train", steps)}, ["t"], names, 0, 0)
     times = np.array([[start, start + 10] for start in range(0, 120, 10)])
-    samples = build_samples(annotations, {"v": times})["step_forecasting"]
+    samples = build_samples(TASKS["step_forecasting"], annotations, {"v": times})
     found = dict(zip(samples.target, np.split(samples.rows, samples.bounds[1:-1]), strict=False))
     for target in steps:
         earlier = [step for step in steps if step.start < target.start]
@@ -81,12 +85,45 @@ def test_heads_learn_and_test_labels_choose_nothing(head, device):
         mlp_learning_rate=0.01,
         transformer_learning_rate=0.01,
     )
+    test = samples.in_split("test")
     honest, misled = (
-        fit_head(features, s, 3, "step_recognition", head, settings, 0, device) for s in (samples, wrong)
+        StepClassifier.fit(Problem(features, given, 3, head, settings, 0, device)).scores(
+            features, given, test
+        )
+        for given in (samples, wrong)
     )
-    assert honest.test > 80 > 20 > misled.test
-    assert honest.epoch == misled.epoch
-    assert (honest.predictions == misled.predictions).all()
+    assert np.mean(honest.argmax(1) == samples.target[test]) > 0.8
+    np.testing.assert_array_equal(honest, misled)
+
+
+def test_a_batch_in_pieces_gives_the_same_scores_and_gradients(monkeypatch):
+    features, samples = random_samples()
+    head = StepClassifier("transformer", {"width": 8, "positions": 3, "hidden": 16, "classes": 3}, "cpu")
+    torch.nn.init.normal_(head.model.positions)
+    inputs, batch = Inputs(features, samples, False, "cpu"), np.arange(40, 0, -1)
+
+    def measure():
+        head.model.zero_grad()
+        add_gradients(head.model, inputs, batch, 0.1)
+        return head.scores(features, samples, batch), [p.grad.clone() for p in head.model.parameters()]
+
+    whole = measure()
+    monkeypatch.setattr(downstream, "PADDED_SEGMENTS", 12)
+    assert len(list(inputs.pieces(batch))) > 10
+    torch.testing.assert_close(measure(), whole)
+
+
+@pytest.mark.parametrize("head", ["mlp", "transformer"])
+def test_one_very_long_sample_swells_neither_batches_nor_positions(head, monkeypatch):
+    lengths = np.array([20_000, 20_000, 20_000, *[4] * 87])
+    features = np.random.default_rng(0).standard_normal((lengths.sum(), 8), np.float32)
+    samples = Samples(np.arange(lengths.sum()), np.cumsum([0, *lengths]), lengths % 3, np.arange(90) % 3)
+    sizes, send = [], Inputs.send
+    monkeypatch.setattr(Inputs, "send", lambda self, array: sizes.append(array.size) or send(self, array))
+    fitted = StepClassifier.fit(Problem(features, samples, 3, head, Evaluate(epochs=1, step_hidden=8), 0))
+    assert fitted.scores(features, samples, samples.in_split("test")).shape == (30, 3)
+    assert max(sizes) <= PADDED_SEGMENTS
+    assert len(fitted.model.positions) == POSITIONS
 
 
 def test_knowledge_transfer_puts_the_successor_after_each_segment():

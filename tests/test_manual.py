@@ -14,6 +14,7 @@ import typer
 from support import ROOT, blocks, colour_clip, commands
 
 from ray_paprika.cli.main import app
+from ray_paprika.runtime.search import independent_draws, points_around
 from ray_paprika.settings.load import load_config, validate
 from ray_paprika.settings.sweep import Sweep
 
@@ -44,9 +45,10 @@ def test_the_example_sweep_is_valid():
     import yaml
 
     sweep = validate(Sweep, yaml.safe_load(blocks(ROOT / "docs/sweeps.md", "yaml")[0]), "sweeps.md")
-    assert (
-        len([load_config(None, sweep.settings, point.fixed, point.varied) for point in sweep.points()]) == 24
-    )
+    points = [
+        point for drawn in independent_draws(sweep, sweep.draws) for point in points_around(sweep, drawn)
+    ]
+    assert len([load_config(None, sweep.settings, sweep.changes(point)) for point in points]) == 72
 
 
 @pytest.mark.slow

@@ -1,31 +1,27 @@
-"""Whole runs and sweeps on real Ray and MLflow."""
+"""Whole runs on real Ray and MLflow."""
 
-import csv
 import json
+import operator
+import re
 import subprocess
 import sys
-from pathlib import Path
 
 import mlflow
 import numpy as np
 import psutil
+import pyarrow.parquet as pq
 import pytest
 import torch
-from support import free_port
+from support import free_port, logged_model
 
 import ray_paprika
+from ray_paprika.cli.display import show_result
 from ray_paprika.errors import UserError
 from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.settings.load import load_config
 
 pytestmark = pytest.mark.usefixtures("ray_session")
-SWEEP = """
-settings: {evaluate.heads: [mlp], evaluate.tasks: [step_recognition], pretrain.adapter: paper}
-grid:
-  pretrain.objectives: [[vnm], [nrl_out_2]]
-  labels.hops: [1, 2]
-seeds: [0, 1]
-"""
+NAMES = operator.itemgetter("task", "head", "features")
 
 
 @pytest.fixture(scope="module")
@@ -33,35 +29,93 @@ def result(ray_session, simulated):
     return ray_paprika.run(simulated)
 
 
-def test_a_run_is_in_mlflow(result):
+def test_a_run_is_in_mlflow(result, simulated):
     client = mlflow.MlflowClient(result["mlflow_uri"])
     run = client.get_run(result["mlflow_run"])
     assert run.info.status == "FINISHED"
-    assert len(result["accuracy"]) == 12
+    assert len(result["accuracy"]) == 18
     for row in result["accuracy"]:
         assert run.data.metrics["test/{benchmark}/{task}/{head}/{features}".format(**row)] == row["test"]
     assert (run.data.params["labels.hops"], run.data.metrics["graph/nodes"]) == ("1", 37)
-    for column in ("vnm", "vtm_wikihow", "vtm_corpus", "tcl_wikihow", "nrl_in_1", "nrl_out_1"):
-        assert [point.step for point in client.get_metric_history(run.info.run_id, f"loss/{column}")] == [
-            1,
-            2,
-            3,
-        ]
+    history = Pipeline(load_config(simulated)).model.manifest.history
+    logged = client.get_metric_history(run.info.run_id, "loss/vnm")
+    assert [(point.step, point.value) for point in logged] == [
+        (entry["update"], entry["loss/vnm"]) for entry in history if "loss/vnm" in entry
+    ]
+    assert len(logged) > 1
     assert "graph/segment_1.png" in [file.path for file in client.list_artifacts(run.info.run_id, "graph")]
 
 
 @pytest.mark.parametrize("segments", [1, 90])
 def test_the_logged_model_is_the_adapter(result, segments):
-    mlflow.set_tracking_uri(result["mlflow_uri"])
-    model = mlflow.pytorch.load_model(f"runs:/{result['mlflow_run']}/adapter")
+    model = logged_model(result["mlflow_uri"], f"runs:/{result['mlflow_run']}/adapter")
     video = np.random.default_rng(0).standard_normal((segments, 32), np.float32)
     expected = ray_paprika.Adapter.load(result["model"]).encode(video)
     np.testing.assert_allclose(model(torch.from_numpy(video)).detach(), expected, atol=1e-4)
 
 
-def test_saved_results_name_their_classes(result, simulated):
-    fit = Pipeline(load_config(simulated)).fits(pretrained=True)[-1]
-    assert "Flip the pancake" in fit.artifact.manifest["classes"]
+def test_the_run_and_its_model_say_whether_training_gained(result):
+    client = mlflow.MlflowClient(result["mlflow_uri"])
+    run = client.get_run(result["mlflow_run"])
+    [output] = run.outputs.model_outputs
+    model = client.get_logged_model(output.model_id)
+    for tags in (run.data.tags, model.tags):
+        assert tags["mlflow.note.content"].startswith(result["verdict"])
+    assert run.data.tags["gained"] == ("yes" if result["gained"] else "no")
+    for control in ("raw", "untrained"):
+        gain = np.mean([row["validation"] for row in result["gains"] if row["over"] == control])
+        assert run.data.metrics[f"gain/over_{control}"] == pytest.approx(gain)
+        assert {m.key: m.value for m in model.metrics}[f"gain/over_{control}"] == pytest.approx(gain)
+
+
+def test_the_terminal_shows_all_three_and_the_verdict(result, capsys):
+    show_result(result)
+    printed = capsys.readouterr().out
+    assert re.search("Samples +Raw +Untrained +Pretrained +Over raw +Over untrained", printed)
+    assert printed.endswith(f"{result['verdict']}\n")
+
+
+def test_scores_and_errors_follow_from_the_saved_predictions(result):
+    for row, head in zip(*(sorted(result[key], key=NAMES) for key in ("accuracy", "heads")), strict=True):
+        table = pq.read_table(head["predictions"]).to_pandas()
+        table["right"] = 100.0 * (table.target == table.predicted)
+        assert (row["samples"], row["test"]) == (len(table), pytest.approx(table.right.mean()))
+        residuals = (table.right - table.right.mean()).groupby(table.video_id).sum()
+        assert row["error"] == pytest.approx(residuals.std() * len(residuals) ** 0.5 / len(table), abs=1e-9)
+
+
+def assert_heads_repeat_their_predictions(result, config):
+    for saved in result["heads"]:
+        row = pq.read_table(saved["predictions"]).to_pylist()[-1]
+        video = np.load(f"{load_config(config).corpus.features}/{row['video_id']}.npy")
+        found = ray_paprika.DownstreamHead.load(saved["folder"]).predict(video, row["segments"])
+        assert found["best"][0] == row["predicted"]
+        assert found["scores"] == pytest.approx(row["scores"], abs=1e-4)
+        assert (row["start"], row["end"]) == pytest.approx(
+            (9.6 * row["segments"][0], 9.6 * (row["segments"][-1] + 1))
+        )
+
+
+def test_a_saved_head_takes_a_video_of_any_length(result, simulated):
+    assert_heads_repeat_their_predictions(result, simulated)
+    head = ray_paprika.DownstreamHead.load(result["heads"][-1]["folder"])
+    assert "Flip the pancake" in head.classes
+    assert len(head.predict(np.ones((500, 32)), count=3)["best"]) == 3
+    for features, segments in [(np.ones((5, 31)), [0]), (np.ones((5, 32)), [5]), (np.ones((5, 32)), [])]:
+        with pytest.raises(UserError):
+            head.predict(features, segments)
+
+
+def test_a_users_task_with_its_own_head_and_metrics(simulated):
+    found = ray_paprika.evaluate(simulated, "evaluate.tasks=two_steps_task:NEXT_TWO_STEPS")
+    assert [(row["head"], row["metric"]) for row in found["accuracy"][::3]] == [
+        ("nearest", "both"),
+        ("nearest", "each"),
+    ]
+    assert 0 < found["accuracy"][0]["test"] <= found["accuracy"][3]["test"]
+    assert len(pq.read_table(found["heads"][0]["predictions"])["predicted"][0]) == 2
+    with pytest.raises(UserError, match="step_recognition"):
+        ray_paprika.evaluate(simulated, "evaluate.tasks=step_recognitio")
 
 
 def test_a_rerun_loads_neither_ray_nor_torch_nor_mlflow(result, simulated):
@@ -81,7 +135,7 @@ def test_ray_listens_on_loopback_only(result):
 
 def test_two_streaming_workers_follow_the_loss_of_one(result, simulated):
     changes = ["pretrain.workers=2", "resources.cache_gb=0", "pretrain.epochs=2"]
-    one, two = (Pipeline(load_config(simulated, c)).train().manifest["history"] for c in ([], changes))
+    one, two = (Pipeline(load_config(simulated, c)).model.train().manifest.history for c in ([], changes))
     assert [e["loss/total"] for e in two[1:]] == pytest.approx([e["loss/total"] for e in one[1:3]], rel=1e-5)
 
 
@@ -105,48 +159,7 @@ def test_a_checkpoint_is_evaluated_with_transfer_even_when_mlflow_is_away(simula
     found = ray_paprika.evaluate(
         simulated, *changes, "evaluate.transfer=graph", "evaluate.tasks=step_forecasting"
     )
-    assert [row["features"] for row in found["accuracy"]] == ["raw", "pretrained"] * 2
+    assert [row["features"] for row in found["accuracy"]] == ["raw", "untrained", "pretrained"] * 2
     assert found["mlflow_run"] is None
+    assert_heads_repeat_their_predictions(found, simulated)
     assert "Run the same command again" in capfd.readouterr().err
-
-
-def test_sweep(simulated, tmp_path):
-    (tmp_path / "small.yaml").write_text(SWEEP)
-    matched = Pipeline(load_config(simulated)).matches
-    found = ray_paprika.sweep(simulated, tmp_path / "small.yaml")
-    assert list(Path(matched.folder).parent.iterdir()) == [Path(matched.folder)]
-
-    # Two hops cannot be trained on one hop's labels: those trials fail and the rest go on.
-    assert [trial["status"] for trial in found["trials"]] == ["finished"] * 6 + ["failed"] * 2
-    scores = [trial["validation"] for trial in found["trials"][:6]]
-    assert scores == sorted(scores, reverse=True)
-    client = mlflow.MlflowClient(found["mlflow_uri"], found["mlflow_uri"])
-    experiment = [client.get_run(found["mlflow_run"]).info.experiment_id]
-    children = client.search_runs(experiment, f"tags.mlflow.parentRunId = '{found['mlflow_run']}'")
-    assert sorted(run.info.status for run in children) == ["FAILED"] * 2 + ["FINISHED"] * 6
-    assert "objectives=vnm hops=2 seed=1" in [run.info.run_name for run in children]
-    assert {"ablation.csv", "ablation.png"} <= {
-        file.path for file in client.list_artifacts(found["mlflow_run"])
-    }
-    rows = list(csv.DictReader(Path(found["table"]).read_text().splitlines()))
-    assert (rows[0]["trial"], rows[0]["seeds"], len(rows)) == ("raw features", "2", 5)
-
-    mlflow.set_tracking_uri(found["mlflow_uri"])
-    mlflow.set_registry_uri(found["mlflow_uri"])
-    best = mlflow.pytorch.load_model("models:/paprika-small/latest")
-    expected = ray_paprika.Adapter.load(found["model"]).encode(np.ones((3, 32)))
-    np.testing.assert_allclose(best(torch.ones(3, 32)).detach(), expected, atol=1e-5)
-    assert ray_paprika.sweep(simulated, tmp_path / "small.yaml") == found
-    assert len(client.search_model_versions("name = 'paprika-small'")) == 1
-
-
-def test_asha_stops_trials_and_a_rerun_leaves_them_stopped(simulated, tmp_path):
-    (tmp_path / "asha.yaml").write_text(
-        "settings: {evaluate.heads: [mlp], pretrain.adapter: paper, pretrain.epochs: 12}\n"
-        "random: {pretrain.learning_rate: {loguniform: [1e-5, 1e-1]}}\nsamples: 8\n"
-        "asha: {grace_epochs: 1, reduction_factor: 2}"
-    )
-    found = ray_paprika.sweep(simulated, tmp_path / "asha.yaml")
-    assert {trial["status"] for trial in found["trials"]} == {"finished", "stopped"}
-    assert ray_paprika.sweep(simulated, tmp_path / "asha.yaml") == found
-    assert not mlflow.MlflowClient(found["mlflow_uri"]).search_runs(["1"], "attributes.status = 'RUNNING'")

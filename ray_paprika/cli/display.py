@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from ray_paprika.console import print_table
-from ray_paprika.reports import accuracy
+from ray_paprika.console import harmless, print_table
+from ray_paprika.reports import ablation, accuracy
 from ray_paprika.settings.load import flatten
 
 SHOWN_LABELS = 12
+SHOWN_BELOW = ("explanation", "gained", "verdict")
 
 
 def show_result(result: dict[str, Any]) -> None:
-    for key, value in flatten({k: v for k, v in result.items() if k != "explanation"}).items():
+    below = {*SHOWN_BELOW, "samples"} if "ablation" in result else SHOWN_BELOW
+    for key, value in flatten({k: v for k, v in result.items() if k not in below}).items():
         if not isinstance(value, list) and value is not None:
             print(f"{key}: {value:g}" if isinstance(value, float) else f"{key}: {value}")
     if "explanation" in result:
@@ -18,11 +20,13 @@ def show_result(result: dict[str, Any]) -> None:
     for video in result.get("predictions", []):
         _show_timeline(video)
     if "ablation" in result:
-        print("\nRanked on validation.", accuracy.LEGEND if "model" in result else "")
+        print(f"\n{ablation.caption(result['samples'])}")
         print_table(result["ablation"][0], result["ablation"][1:])
+        print("", *map(harmless, result["findings"]), sep="\n")
     if "accuracy" in result:
-        print("\nTest accuracy (%)")
-        print_table(*accuracy.comparison(result["accuracy"]))
+        print(f"\n{accuracy.CAPTION}")
+        print_table(*accuracy.side_by_side(result))
+        print(f"\n{result['verdict']}")
 
 
 def _show_explanation(columns: dict[str, list[dict[str, Any]]]) -> None:

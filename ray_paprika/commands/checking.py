@@ -7,6 +7,7 @@ from typing import Any
 from ray_paprika.commands import findings
 from ray_paprika.commands.inspection import Inspected, inspect, without_copies
 from ray_paprika.errors import UserError
+from ray_paprika.evaluation.sizes import fit_bytes
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.labels.names import articles_of_tasks
 from ray_paprika.labels.objectives import Objective, head_weights, objective_table
@@ -118,13 +119,14 @@ def estimate(
     corpus, benchmarks = (4 * width * count for count in (segments[0], sum(segments[1:])))
     weights = 4 * head_weights(width, objectives, config.pretrain)
     copies = 1 + (config.pretrain.adapter == "context") + bool(config.corpus.video_folder)
-    disk = copies * corpus + LABEL_BYTES * segments[0] + 2 * benchmarks + 3 * weights + 8 * width * steps
+    disk = copies * corpus + LABEL_BYTES * segments[0] + benchmarks + 3 * weights + 8 * width * steps
     actors = config.resources.actors or config.resources.cpus or os.cpu_count() or 1
-    matching = actors * (PROCESS_BYTES + 3 * 4 * width * steps + 3 * benchmarks)
+    matching = actors * (PROCESS_BYTES + 3 * 4 * width * steps)
+    fitting = actors * (PROCESS_BYTES + fit_bytes(width, max(segments[1:], default=0))) * bool(benchmarks)
     held = min(corpus * config.pretrain.workers, config.resources.cache_gb * 1e9)
     # Weights, gradients and two moments, and the checkpoint's two copies of three of them.
     training = held + config.pretrain.workers * (2 * PROCESS_BYTES + 10 * weights) + 3 * benchmarks
     return {
         "disk_gb": round(disk / 1e9, 2),
-        "memory_gb": round((RAY_BYTES + max(matching, training)) / 1e9, 1),
+        "memory_gb": round((RAY_BYTES + max(matching, training, fitting)) / 1e9, 1),
     }

@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from ray_paprika.store import storage
 from ray_paprika.store.artifacts import fingerprint
 from ray_paprika.sweeps.runner import SweepRunner
 from ray_paprika.tracking.dashboard import serve
-from ray_paprika.tracking.location import tracking_uri
+from ray_paprika.tracking.location import Store
 from ray_paprika.tracking.run_report import tracked
 
 PathLike = str | os.PathLike[str]
@@ -158,7 +159,7 @@ def clean(
 
 def ui(where: PathLike | None = None, *overrides: str, port: int = 5000, browser: bool = True) -> None:
     """Serve the MLflow dashboard of a config file or an output folder."""
-    if where and "=" in str(where):
+    if where and re.match(r"[a-z_.]+=", str(where)) and not os.path.exists(where):
         where, overrides = None, (str(where), *overrides)
     if where and str(where).endswith((".yaml", ".yml")):
         settings = load_config(where, overrides)
@@ -167,7 +168,7 @@ def ui(where: PathLike | None = None, *overrides: str, port: int = 5000, browser
         settings = load_config(
             None, {"output": where or (usual if os.path.exists(usual) else DEMO_OUTPUT)}, overrides
         )
-    serve(tracking_uri(settings), settings.tracking.experiment, port, browser)
+    serve(Store.of(settings), settings.tracking.experiment, port, browser)
 
 
 def _pipeline(config: PathLike, overrides: tuple[str, ...]) -> Pipeline:

@@ -124,4 +124,4 @@ def _log(
             final = {key: value for key, value in flatten(figures).items() if value is not None}
             run.log_metrics((0, final), *enumerate(history, start=1))
             run.mark_complete(run.key)
-    return {"mlflow_uri": run.uri, "mlflow_run": None if run.lost else run.id}
+    return run.outputs()

@@ -1,32 +1,27 @@
-"""Training one downstream head on frozen features."""
+"""Training one classifier on frozen features."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from ray_paprika.evaluation.contract import Problem
+from ray_paprika.evaluation.features import Scaling
 from ray_paprika.evaluation.heads import PoolingHead, TransformerHead
 from ray_paprika.evaluation.samples import Samples
-from ray_paprika.pretraining.adapter import spread_of
-from ray_paprika.settings.schema import Evaluate
+from ray_paprika.evaluation.sizes import PADDED_SEGMENTS, POSITIONS
+from ray_paprika.store import storage
 
 PREDICTION_BATCH = 64
 SMALL_BATCH = 16
-
-
-class Outcome(NamedTuple):
-    validation: float  # accuracy in percent, at the epoch chosen on validation
-    test: float
-    epoch: int
-    predictions: np.ndarray  # for the test samples
+HEADS = {"mlp": PoolingHead, "transformer": TransformerHead}
 
 
 def standardized(features: np.ndarray, samples: Samples) -> np.ndarray:
-    """Zero mean and unit variance per dimension, by the training samples' segments."""
-    is_training = np.repeat(samples.split == 0, np.diff(samples.bounds))
-    training = features[np.unique(samples.rows[is_training])]
-    return (features - training.mean(0)) / spread_of(training)
+    return Scaling.standard([features], samples).apply([features], samples)[0]
 
 
 class Inputs:
@@ -47,62 +42,115 @@ class Inputs:
     def send(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=True)
 
+    def pieces(self, batch: np.ndarray) -> Iterator[np.ndarray]:
+        """The batch, cut up where padding all its samples to a very long one would take too much memory."""
+        longest = self.lengths[batch].max()
+        if self.pooled or len(batch) == 1 or len(batch) * longest <= PADDED_SEGMENTS:
+            yield batch
+            return
+        is_long = self.lengths[batch] > longest // 2
+        for part in np.array_split(batch, 2) if is_long.all() else (batch[is_long], batch[~is_long]):
+            yield from self.pieces(part)
 
-def fit_head(
-    features: np.ndarray,
-    samples: Samples,
-    classes: int,
-    task: str,
-    head: str,
-    settings: Evaluate,
-    seed: int,
-    device: str = "cpu",
-) -> Outcome:
-    torch.manual_seed(seed)
+
+class Classifier:
+    hidden_setting: ClassVar[str]
+
+    def __init__(self, head: str, shape: dict[str, int], device: str) -> None:
+        self.head, self.shape, self.device = head, shape, device
+        self.model = HEADS[head](**shape).to(device)
+
+    @classmethod
+    def fit(cls, problem: Problem) -> Self:
+        settings = problem.settings
+        shape = {
+            "width": problem.features.shape[1],
+            "positions": min(int(np.diff(problem.samples.bounds).max()), POSITIONS),
+            "hidden": getattr(settings, cls.hidden_setting),
+            "classes": problem.classes,
+        }
+        if problem.head == "transformer":
+            shape |= {"heads": settings.attention_heads, "feedforward": settings.feedforward}
+        torch.manual_seed(problem.seed)
+        classifier = cls(problem.head, shape, problem.device)
+        _train(classifier.model, classifier._inputs(problem.features, problem.samples), problem)
+        return classifier
+
+    def scores(self, features: np.ndarray, samples: Samples, chosen: np.ndarray) -> np.ndarray:
+        return _logits(self.model, self._inputs(features, samples), chosen).softmax(1).numpy()
+
+    def save(self, folder: str) -> None:
+        storage.write_bytes(f"{folder}/weights.safetensors", safetensors.torch.save(self.model.state_dict()))
+        storage.write_json(f"{folder}/shape.json", {"head": self.head, "shape": self.shape})
+
+    @classmethod
+    def load(cls, folder: str, device: str = "cpu") -> Self:
+        classifier = cls(**storage.read_json(f"{folder}/shape.json"), device=device)
+        weights = safetensors.torch.load(storage.read_bytes(f"{folder}/weights.safetensors"))
+        classifier.model.load_state_dict(weights)
+        return classifier
+
+    def _inputs(self, features: np.ndarray, samples: Samples) -> Inputs:
+        return Inputs(features, samples, self.head == "mlp", self.device)
+
+
+class TaskClassifier(Classifier):
+    hidden_setting = "task_hidden"
+
+
+class StepClassifier(Classifier):
+    hidden_setting = "step_hidden"
+
+
+def _train(model: nn.Module, inputs: Inputs, problem: Problem) -> None:
+    """Leaves the model with the weights of the epoch that did best on validation."""
+    settings, samples = problem.settings, problem.samples
     torch.set_flush_denormal(True)  # weight decay drives unused weights there, which slows a CPU tenfold
-    inputs = Inputs(features, samples, head == "mlp", device)
-    hidden = settings.task_hidden if task == "task_recognition" else settings.step_hidden
-    shape = features.shape[1], int(inputs.lengths.max()), hidden, classes
-    model = (
-        PoolingHead(*shape)
-        if head == "mlp"
-        else TransformerHead(*shape, settings.attention_heads, settings.feedforward)
-    ).to(device)
-    rate = settings.mlp_learning_rate if head == "mlp" else settings.transformer_learning_rate
+    rate = settings.mlp_learning_rate if problem.head == "mlp" else settings.transformer_learning_rate
     optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=settings.weight_decay, fused=True)
-    train, validation, test = (samples.in_split(name) for name in ("train", "validation", "test"))
+    train = samples.in_split("train")
     batch_size = min(settings.batch_size, max(SMALL_BATCH, len(train) // 8))  # few samples need more steps
-    random = np.random.default_rng(seed)
-    best, best_epoch, best_weights = (-1.0, 0.0), 0, {}
+    random = np.random.default_rng(problem.seed)
+    best, deadline = (-1.0, 0.0), 0
+    best_weights: dict[str, Any] = {}
     for epoch in range(1, settings.epochs + 1):
-        order = random.permutation(train)
-        for start in range(0, len(order), batch_size):
-            chosen = order[start : start + batch_size]
+        for batch in _batches(random.permutation(train), batch_size):
             optimizer.zero_grad()
-            logits, targets = model(*inputs(chosen)), inputs.send(samples.target[chosen])
-            nn.functional.cross_entropy(logits, targets, label_smoothing=settings.label_smoothing).backward()
+            add_gradients(model, inputs, batch, settings.label_smoothing)
             optimizer.step()
-        logits, answers = _logits(model, inputs, validation), samples.target[validation]
-        # Few validation samples often tie on accuracy; then the lower loss is the better guide.
-        score = _accuracy(logits, answers), -float(nn.functional.cross_entropy(logits, torch.tensor(answers)))
-        if score[0] > best[0]:
+        rating = _validation_rating(model, inputs)
+        if rating[0] > best[0]:
             deadline = epoch + settings.patience
-        if score > best:
-            best, best_epoch = score, epoch
+        if rating > best:
+            best = rating
             best_weights = {name: value.clone() for name, value in model.state_dict().items()}
         if epoch >= deadline:
             break
     model.load_state_dict(best_weights)
-    logits = _logits(model, inputs, test)
-    return Outcome(best[0], _accuracy(logits, samples.target[test]), best_epoch, logits.argmax(1).numpy())
+
+
+def add_gradients(model: nn.Module, inputs: Inputs, batch: np.ndarray, smoothing: float) -> None:
+    for piece in inputs.pieces(batch):
+        targets = inputs.send(inputs.samples.target[piece])
+        loss = nn.functional.cross_entropy(model(*inputs(piece)), targets, label_smoothing=smoothing)
+        (loss * (len(piece) / len(batch))).backward()
+
+
+def _validation_rating(model: nn.Module, inputs: Inputs) -> tuple[float, float]:
+    """Few validation samples often tie on accuracy; then the lower loss is the better guide."""
+    validation = inputs.samples.in_split("validation")
+    logits, answers = _logits(model, inputs, validation), torch.tensor(inputs.samples.target[validation])
+    return float((logits.argmax(1) == answers).sum()), -float(nn.functional.cross_entropy(logits, answers))
 
 
 @torch.no_grad()
 def _logits(model: nn.Module, inputs: Inputs, chosen: np.ndarray) -> Tensor:
-    order = np.argsort(inputs.lengths[chosen], kind="stable")  # like lengths pad least
-    batches = np.split(chosen[order], range(PREDICTION_BATCH, len(chosen), PREDICTION_BATCH))
-    return torch.cat([model(*inputs(batch)) for batch in batches]).cpu()[np.argsort(order)]
+    by_length = chosen[np.argsort(inputs.lengths[chosen], kind="stable")]  # like lengths pad least
+    pieces = [piece for batch in _batches(by_length, PREDICTION_BATCH) for piece in inputs.pieces(batch)]
+    place = np.empty(len(inputs.lengths), np.int64)
+    place[np.concatenate(pieces)] = np.arange(len(chosen))
+    return torch.cat([model(*inputs(piece)) for piece in pieces]).cpu()[place[chosen]]
 
 
-def _accuracy(logits: Tensor, targets: np.ndarray) -> float:
-    return float(100 * np.mean(logits.argmax(1).numpy() == targets))
+def _batches(order: np.ndarray, size: int) -> list[np.ndarray]:
+    return np.split(order, range(size, len(order), size))

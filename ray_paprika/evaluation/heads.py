@@ -1,4 +1,7 @@
-"""The two downstream models. Each takes padded (batch, segments, width) features and their lengths."""
+"""The two downstream models. Each takes padded (batch, segments, width) features and their lengths.
+
+Segments past the end of the table of positions carry no position.
+"""
 
 import math
 
@@ -55,10 +58,13 @@ class TransformerHead(nn.Module):
 
         # CLS and positions are the same for every sequence, so they never join the big tensor.
         shared = torch.cat([self.cls[None], self.positions[:length]])
-        scores = nn.functional.pad(segments @ probe.T, (0, 0, 1, 0)).mT + probe @ shared.T
+        shared_scores = nn.functional.pad(probe @ shared.T, (0, length + 1 - len(shared)))
+        scores = nn.functional.pad(segments @ probe.T, (0, 0, 1, 0)).mT + shared_scores
         padding = torch.arange(length + 1, device=lengths.device) > lengths[:, None]
         attention = scores.masked_fill(padding[:, None], -torch.inf).softmax(-1)
-        pooled = attention[..., 1:] @ segments + attention @ shared  # (batch, heads, width)
+        pooled = (
+            attention[..., 1:] @ segments + attention[..., : len(shared)] @ shared
+        )  # (batch, heads, width)
 
         values = self.value.weight.view(self.heads, size, width) @ pooled.permute(1, 2, 0)
         token = self.first_norm(self.cls + self.output(values.reshape(width, batch).T + self.value.bias))

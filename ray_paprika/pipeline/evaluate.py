@@ -1,121 +1,142 @@
-"""Downstream accuracy of raw and pretrained features: one small training per task and head."""
+"""Trained heads → their scores on validation and test videos."""
 
-import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
+from pydantic import BaseModel
 
-from ray_paprika.evaluation.benchmark import StoredBenchmark
+from ray_paprika.errors import UserError
+from ray_paprika.evaluation.estimates import Estimate
+from ray_paprika.evaluation.scoring import Result, Scored
+from ray_paprika.evaluation.tasks import task_named
 from ray_paprika.pipeline.benchmark import Benchmark
-from ray_paprika.pipeline.graph import open_graph
+from ray_paprika.pipeline.graph import GraphStage
+from ray_paprika.pipeline.heads import TrainedHead, device
 from ray_paprika.runtime.parallel import run_tasks
-from ray_paprika.settings.schema import Config, Evaluate
+from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.stage import Stage
 
-COST_ORDER = ("step_forecasting", "step_recognition", "task_recognition")
-
-
-class Encoding(NamedTuple):
-    """A benchmark under one adapter, or raw."""
-
-    artifact: Artifact
-    benchmark: StoredBenchmark
-    model: Artifact | None
-    graph: Artifact | None  # for knowledge transfer
+PREDICTIONS, TALLIES = "test_predictions.parquet", "tallies.json"
 
 
-class Fit(NamedTuple):
-    artifact: Artifact
-    encoding: Encoding
-    settings: Evaluate
-    seed: int
-    benchmark: str
+class FitManifest(BaseModel):
     task: str
     head: str
+    test_samples: int
+    classes: list[str]
 
-    def row(self) -> dict[str, Any]:
-        features = "pretrained" if self.encoding.model else "raw"
-        accuracy = {split: self.artifact.manifest[split] for split in ("validation", "test")}
+
+@dataclass(frozen=True, eq=False)
+class Fit(Stage[FitManifest]):
+    """A stage apart from its head, so that a sweep can keep the scores and drop the weights."""
+
+    name = "evaluate"
+    version = 1
+
+    trained: TrainedHead
+    features: str  # raw, untrained or pretrained
+
+    def work(self) -> FitManifest:
+        from ray_paprika.evaluation.saved_head import DownstreamHead
+
+        task, stored = self.trained.task, self.trained.benchmark.stored
+        head, samples = DownstreamHead.load(self.trained.folder, device()), stored.samples(task)
+        scored, tallies = {}, {}
+        for split in ("validation", "test"):
+            chosen = samples.in_split(split)
+            scores = head.scores(self.trained.streams(), samples, chosen)
+            scored[split] = Scored(stored.times, samples, chosen, scores)
+            metrics = task_named(task).metrics
+            tallies[split] = {name: scored[split].tallies(metric) for name, metric in metrics.items()}
+        storage.write_json(self / TALLIES, tallies)
+        storage.write_table(self / PREDICTIONS, scored["test"].table(head.classes))
+        count = len(scored["test"].targets)
+        return FitManifest(task=task, head=self.trained.head, test_samples=count, classes=head.classes)
+
+    @cached_property
+    def results(self) -> list[Result]:
+        """One per metric of the task."""
+        tallies = storage.read_json(self / TALLIES)
+        return [
+            Result(
+                **self._names(),
+                metric=metric,
+                validation=Estimate.of_ratio(tallies["validation"][metric]),
+                test=Estimate.of_ratio(tallies["test"][metric]),
+                samples=self.manifest.test_samples,
+                leads=place == 0,
+            )
+            for place, metric in enumerate(tallies["test"])
+        ]
+
+    def outputs(self) -> dict[str, str]:
+        return self._names() | {"folder": self.trained.folder, "predictions": self / PREDICTIONS}
+
+    def _names(self) -> dict[str, str]:
+        trained = self.trained
         return {
-            "benchmark": self.benchmark,
-            "task": self.task,
-            "head": self.head,
-            "features": features,
-        } | accuracy
+            "benchmark": trained.benchmark.key,
+            "task": trained.task,
+            "head": trained.head,
+            "features": self.features,
+        }
 
 
 def plan_fits(
-    config: Config, benchmarks: Sequence[Benchmark], model: Artifact | None, graph: Artifact | None
+    config: Config,
+    benchmarks: Sequence[Benchmark],
+    features: str,
+    model: Stage[Any] | None,
+    graph: GraphStage | None,
 ) -> list[Fit]:
+    """Runs nothing, so it includes tasks that turn out to have no samples; see `possible`."""
     fits = []
     for benchmark in benchmarks:
-        stored = Artifact.of(config.output, "encoded", benchmark, model, graph)
-        encoding = Encoding(stored, benchmark.stored, model, graph)
-        for task in benchmark.tasks(config):
-            transfers = task == "step_forecasting" and graph
-            settings = (
-                config.evaluate if transfers else config.evaluate.model_copy(update={"transfer": "none"})
-            )
-            shared = (
-                settings.model_dump(exclude={"tasks", "heads"}),
-                config.seed,
-                graph if transfers else None,
-            )
-            for head in dict.fromkeys(config.evaluate.heads):
-                artifact = Artifact.of(config.output, "evaluate", benchmark, model, task, head, shared)
-                fits.append(Fit(artifact, encoding, settings, config.seed, benchmark.name, task, head))
+        for name in dict.fromkeys(config.evaluate.tasks):
+            task = task_named(name)
+            for head in dict.fromkeys(task.heads or config.evaluate.heads):
+                trained = TrainedHead(config, benchmark, model, graph if task.transfers else None, name, head)
+                fits.append(Fit(config, trained, features))
     return fits
 
 
-def run_fits(config: Config, fits: Sequence[Fit]) -> None:
-    pending = list({fit.artifact: fit for fit in fits if not fit.artifact.finished}.values())
-    encodings = {fit.encoding.artifact: fit.encoding for fit in pending if not fit.encoding.artifact.finished}
-    run_tasks(config, "Encoding benchmarks", _encode, list(encodings.values()), gpu_helps=True)
-    pending.sort(key=lambda fit: (fit.head == "mlp", COST_ORDER.index(fit.task)))  # the longest start first
-    run_tasks(config, "Evaluating", _fit, pending, gpu_helps=True)
+def possible(fits: Sequence[Fit]) -> list[Fit]:
+    """Those whose task has samples in every split. Builds the benchmarks."""
+    kept: list[Fit] = []
+    for benchmark in dict.fromkeys(fit.trained.benchmark for fit in fits):
+        own = [fit for fit in fits if fit.trained.benchmark is benchmark]
+        stored = benchmark.build().stored
+        empty = {task: stored.splits_without_samples(task) for task in {fit.trained.task for fit in own}}
+        if all(empty.values()):
+            lacks = "; ".join(f"{task} has none in {' and '.join(empty[task])}" for task in sorted(empty))
+            raise UserError(
+                f"Benchmark {benchmark.key} has a split with no samples: {lacks}. "
+                "Annotate videos with features for training, validation and test."
+            )
+        kept += [fit for fit in own if not empty[fit.trained.task]]
+    return kept
 
 
-def _encode(encoding: Encoding, device: str) -> None:
-    from ray_paprika.evaluation import transfer
-    from ray_paprika.pretraining.adapter import Adapter
-
-    model, arrays = encoding.model, {}
-    if model:
-        adapter = Adapter.load(model / "adapter")
-        arrays["features"] = encoding.benchmark.features(adapter.to(device).encode)
-    if encoding.graph:
-        graph = open_graph(encoding.graph)
-        if model and storage.exists(head := model / "step_head.safetensors"):
-            arrays["steps"] = transfer.head_predictions(graph, adapter.cpu(), head, arrays["features"])
-        else:
-            arrays["steps"] = transfer.best_matches(graph, encoding.benchmark.features())
-    storage.write_arrays(encoding.artifact / "encoded.safetensors", arrays)
-    encoding.artifact.publish({})
+def run_fits(config: Config, fits: Sequence[Fit], keep_heads: bool = True) -> None:
+    """One Ray task per fit. Without `keep_heads`, no head is added to those that are stored."""
+    distinct = {fit.folder: fit for fit in fits}.values()
+    pending = [fit for fit in distinct if not fit.finished or (keep_heads and not fit.trained.finished)]
+    for stage in {stage.folder: stage for fit in pending for stage in fit.trained.inputs.values()}.values():
+        stage.build()
+    pending.sort(key=lambda fit: (_encoding(fit), fit.trained.head == "mlp"))  # the quickest ones end
+    run_tasks(config, "Evaluating", partial(_build, keep_heads), pending, gpu_helps=True)
 
 
-def _fit(fit: Fit, device: str) -> None:
-    from ray_paprika.evaluation import downstream, transfer
+def _encoding(fit: Fit) -> list[str]:
+    return [stage.fingerprint for stage in fit.trained.inputs.values()]
 
-    benchmark, settings = fit.encoding.benchmark, fit.settings
-    samples, names = benchmark.samples(fit.task), benchmark.class_names(fit.task)
-    encoded = storage.read_arrays(fit.encoding.artifact / "encoded.safetensors")
-    prepare = (
-        functools.partial(downstream.standardized, samples=samples) if settings.standardize else np.asarray
-    )
-    features = prepare(encoded["features"] if fit.encoding.model else benchmark.features())
-    if fit.encoding.graph and settings.transfer != "none":
-        texts = transfer.next_step_embeddings(open_graph(fit.encoding.graph), settings.transfer)
-        features, samples = transfer.interleaved(features, prepare(texts[encoded["steps"]]), samples)
-    outcome = downstream.fit_head(
-        features, samples, len(names), fit.task, fit.head, settings, fit.seed, device
-    )
-    predictions = {
-        "target": [names[index] for index in samples.target[samples.in_split("test")]],
-        "predicted": [names[index] for index in outcome.predictions],
-    }
-    storage.write_table(fit.artifact / "test_predictions.parquet", pa.table(predictions))
-    accuracy = {"validation": outcome.validation, "test": outcome.test, "epoch": outcome.epoch}
-    fit.artifact.publish({"task": fit.task, "head": fit.head, **accuracy, "classes": names})
+
+def _build(keep_head: bool, fit: Fit, _device: str) -> None:
+    keep_head = keep_head or fit.trained.finished
+    fit.trained.build()
+    fit.build()
+    if not keep_head:
+        storage.delete_folder(fit.trained.folder)

@@ -1,6 +1,5 @@
 """The stages, wired together. Asking for one runs nothing; its `build` runs whatever is missing."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,21 +9,22 @@ from ray_paprika.labels.objectives import objective_table, weighted_columns
 from ray_paprika.pipeline import agreement
 from ray_paprika.pipeline.adapter_inputs import prepare_inputs
 from ray_paprika.pipeline.benchmark import Benchmark
-from ray_paprika.pipeline.evaluate import Fit, plan_fits, run_fits
+from ray_paprika.pipeline.evaluate import Fit, plan_fits, possible, run_fits
 from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.pipeline.graph import GraphStage
 from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.label import LabelsStage
 from ray_paprika.pipeline.match import MatchStage
-from ray_paprika.pipeline.pretrain import History, Pretraining, import_checkpoint
+from ray_paprika.pipeline.model import Model, Untrained
+from ray_paprika.pipeline.pretrain import Pretraining, import_checkpoint
 from ray_paprika.pipeline.sources import Selection, Sources
 from ray_paprika.pipeline.speech import wants_speech
 from ray_paprika.pipeline.subtitles import SubtitlesStage
 from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.readers.annotations import Annotations
+from ray_paprika.reports.accuracy import FEATURES
 from ray_paprika.runtime import capacity, session
 from ray_paprika.settings.schema import Config
-from ray_paprika.store.artifacts import Artifact
 from ray_paprika.store.stage import Stage
 
 
@@ -94,7 +94,8 @@ class Pipeline:
         videos = {name: stage.table(*agreement.COLUMNS) for name, stage in features.items()}
         agreement.require_agreement(self.config, self.annotations, videos)
         return [
-            Benchmark(self.config, name, notes, features[name]) for name, notes in self.annotations.items()
+            Benchmark(self.config, name, notes, features[name]).build()
+            for name, notes in self.annotations.items()
         ]
 
     @cached_property
@@ -109,29 +110,40 @@ class Pipeline:
         return Pretraining(config, labels, inputs, objectives, benchmarks)
 
     @cached_property
-    def model(self) -> Artifact:
-        """Where the adapter is, or will be once `train` has run."""
+    def model(self) -> Model:
+        """Where the adapter is, or will be once its `train` has run."""
         if checkpoint := self.config.pretrain.checkpoint:
-            return import_checkpoint(self.config, checkpoint, self.knowledge.build().manifest.width)
-        return self.pretraining.artifact
+            return Model(
+                self.config,
+                import_checkpoint(self.config, checkpoint, self.knowledge.build().manifest.width),
+                None,
+            )
+        return Model(self.config, self.pretraining.artifact, self.pretraining)
 
-    def train(self, on_history: Callable[[History], None] = lambda _: None) -> Artifact:
-        return self.model if self.model.finished else self.pretraining.run(on_history)
+    @cached_property
+    def untrained(self) -> Untrained:
+        like = self.model.artifact if self.config.pretrain.checkpoint else self.pretraining.inputs[0]
+        return Untrained(self.config, like)
 
     def require_benchmarks(self) -> None:
         if not self.config.benchmarks:
             raise UserError("Evaluation needs annotated videos. Name their annotations under `benchmarks`.")
 
-    def fits(self, pretrained: bool) -> list[Fit]:
-        graph = None if self.config.evaluate.transfer == "none" else self.graph.build()
-        return plan_fits(self.config, self.benchmarks, self.model if pretrained else None, graph)
+    def fits(self, *kinds: str) -> list[Fit]:
+        """Of these kinds of features: raw, untrained, pretrained. Runs nothing."""
+        graph = None if self.config.evaluate.transfer == "none" else self.graph
+        models = {"raw": None, "untrained": self.untrained, "pretrained": self.model}
+        return [
+            fit
+            for kind in kinds
+            for fit in plan_fits(self.config, self.benchmarks, kind, models[kind], graph)
+        ]
 
-    def evaluate(self) -> list[dict[str, Any]]:
-        """Accuracy rows, each raw one followed by its pretrained one."""
-        self.train()
-        fits = [fit for pair in zip(self.fits(False), self.fits(True), strict=True) for fit in pair]
+    def evaluate(self) -> list[Fit]:
+        """The finished fits of the adapter and of its two controls."""
+        fits = possible(self.fits(*FEATURES))
         run_fits(self.config, fits)
-        return [fit.row() for fit in fits]
+        return fits
 
     def final_stages(self) -> list[Stage[Any]]:
         """With their inputs, all that `paprika run` would build."""
@@ -163,5 +175,5 @@ class Pipeline:
             "corpus/videos_unreadable": len(features.unreadable),
         }
         for benchmark in self.benchmarks:
-            counts |= {f"data/{benchmark.name}/{key}": n for key, n in benchmark.artifact.manifest.items()}
+            counts |= {f"data/{benchmark.key}/{key}": n for key, n in benchmark.manifest}
         return {k: v for k, v in counts.items() if isinstance(v, int | float) and not k.endswith("/format")}

@@ -1,135 +1,97 @@
-"""Accuracy as tables and charts: one run against the raw features, and a sweep's ablation."""
+"""One adapter beside its two controls: raw features, and the same adapter before any update."""
 
-import base64
-import csv
-import html
-import io
-import re
-import statistics
-import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
-Rows = Sequence[Mapping[str, Any]]
-Table = tuple[list[str], list[list[Any]]]
-SHORT = {"step_forecasting": "SF", "step_recognition": "SR", "task_recognition": "TR"}
-STYLE = """body {font: 13px sans-serif} table {border-collapse: collapse}
-img {max-width: 100%; margin-top: 1em}
-th, td {padding: 4px 8px; text-align: left; border-bottom: 1px solid #ddd} td {white-space: nowrap}"""
-LEGEND = "SF: step forecasting, SR: step recognition, TR: task recognition, on the test split."
+from ray_paprika.evaluation.estimates import Estimate, mean
+from ray_paprika.evaluation.scoring import Result
+from ray_paprika.reports.tables import Table, with_error
+from ray_paprika.reports.verdict import Verdict
+
+CONTROLS = ("raw", "untrained")
+FEATURES = (*CONTROLS, "pretrained")
+CAPTION = "Test scores (%) ± standard error over videos. Gains are paired, video by video."
+NAMES = ("benchmark", "task", "head", "metric")
 
 
-def comparison(accuracy: Rows) -> Table:
-    """From rows in pairs, raw then pretrained."""
-    header = ["Benchmark", "Task", "Head", "Raw", "Pretrained", "Gain"]
-    return header, [
-        [
-            raw["benchmark"],
-            raw["task"],
-            raw["head"],
-            round(raw["test"], 1),
-            round(ours["test"], 1),
-            f"{ours['test'] - raw['test']:+.1f}",
+class Comparison:
+    def __init__(self, results: Sequence[Result]) -> None:
+        self.lines: dict[tuple[str, ...], dict[str, Result]] = {}
+        for result in results:
+            names = result.benchmark, result.task, result.head, result.metric
+            self.lines.setdefault(names, {})[result.features] = result
+
+    def of(self, features: str) -> list[Result]:
+        return [line[features] for line in self.lines.values()]
+
+    def verdict(self) -> Verdict:
+        return Verdict(*(overall(self.of(features), "validation") for features in FEATURES))
+
+    def summary(self) -> dict[str, Any]:
+        return {"accuracy": self._accuracy_rows(), "gains": self._gain_rows()} | self.verdict().summary()
+
+    def _accuracy_rows(self) -> list[dict[str, Any]]:
+        return [
+            dict(zip(NAMES, names, strict=True))
+            | {"features": features, "samples": line[features].samples}
+            | _numbers(line[features].validation, line[features].test)
+            for names, line in self.lines.items()
+            for features in FEATURES
         ]
-        for raw, ours in zip(accuracy[::2], accuracy[1::2], strict=True)
-    ]
+
+    def _gain_rows(self) -> list[dict[str, Any]]:
+        rows = []
+        for names, line in self.lines.items():
+            for control in CONTROLS:
+                ours, theirs = line["pretrained"], line[control]
+                gains = _numbers(ours.validation - theirs.validation, ours.test - theirs.test)
+                rows.append(dict(zip(NAMES, names, strict=True)) | {"over": control} | gains)
+        return rows
+
+    def metrics(self) -> dict[str, float]:
+        metrics = self.verdict().metrics()
+        for features in FEATURES:
+            suffix = "" if features == "pretrained" else f"_{features}"
+            for split in ("validation", "test"):
+                metrics[f"accuracy/{split}{suffix}"] = overall(self.of(features), split).value
+                for result in self.of(features):
+                    name = f"{split}/{result.benchmark}/{result.task}/{result.head}/{features}"
+                    metrics[name if result.leads else f"{name}/{result.metric}"] = getattr(
+                        result, split
+                    ).value
+        for control in CONTROLS:
+            metrics[f"gain/test_over_{control}"] = (
+                metrics["accuracy/test"] - metrics[f"accuracy/test_{control}"]
+            )
+        return metrics
 
 
-def accuracy_metrics(accuracy: Rows) -> dict[str, float]:
-    metrics = {}
-    for split in ("validation", "test"):
-        for row in accuracy:
-            metrics["/".join([split, *(row[k] for k in ("benchmark", "task", "head", "features"))])] = row[
-                split
-            ]
-        for features in {row["features"] for row in accuracy}:
-            mean = statistics.fmean(row[split] for row in accuracy if row["features"] == features)
-            metrics[f"accuracy/{split}" + "_raw" * (features == "raw")] = mean
-    return metrics
+def overall(results: Sequence[Result], split: str) -> Estimate:
+    """The mean over benchmarks, tasks and heads of each task's first metric."""
+    return mean([getattr(result, split) for result in results if result.leads])
 
 
-@dataclass
-class AblationRow:
-    """One setting of a sweep, with a score per column from each seed that finished."""
-
-    name: str
-    seeds: list[dict[str, float]] = field(default_factory=list)
-    note: str = ""
-
-    def summary(self, column: str) -> tuple[float, float | None] | None:
-        values = [scores[column] for scores in self.seeds if column in scores]
-        return (
-            (statistics.fmean(values), statistics.stdev(values) if values[1:] else None) if values else None
-        )
+def _numbers(validation: Estimate, test: Estimate) -> dict[str, float | None]:
+    return {
+        "validation": validation.value,
+        "validation_error": validation.error,
+        "test": test.value,
+        "error": test.error,
+    }
 
 
-def ablation_scores(accuracy: Rows) -> dict[str, float]:
-    """The mean validation accuracy, which ranks trials, and the paper's columns of test accuracy."""
-    ordered = sorted(accuracy, key=lambda row: (row["head"] == "mlp", row["benchmark"], SHORT[row["task"]]))
-    cells = {f"{row['benchmark']} {row['head']} {SHORT[row['task']]}": row["test"] for row in ordered}
-    return {"validation": statistics.fmean(row["validation"] for row in accuracy)} | cells
+def side_by_side(summary: Mapping[str, Any]) -> Table:
+    """From a command's result, or `Comparison.summary`."""
+    lines: dict[tuple[str, ...], list[str]] = {}
+    for row in summary["accuracy"]:
+        cells = lines.setdefault(_line_names(row), [f"{row['samples']:,}"])
+        cells.append(with_error(row["test"], row["error"]))
+    for row in summary["gains"]:
+        lines[_line_names(row)].append(with_error(row["test"], row["error"], "+"))
+    header = ["Benchmark", "Task", "Head", "Samples", "Raw", "Untrained", "Pretrained"]
+    return [*header, "Over raw", "Over untrained"], [[*names, *cells] for names, cells in lines.items()]
 
 
-def _columns(rows: Sequence[AblationRow]) -> list[str]:
-    return list(dict.fromkeys(column for row in rows for scores in row.seeds for column in scores))
-
-
-def ablation(rows: Sequence[AblationRow]) -> Table:
-    def cell(summary: tuple[float, float | None] | None) -> str:
-        return " ± ".join(f"{value:.1f}" for value in summary or () if value is not None)
-
-    columns = _columns(rows)
-    body = [[row.name, len(row.seeds), *(cell(row.summary(c)) for c in columns), row.note] for row in rows]
-    return ["trial", "seeds", *columns, "note"], body
-
-
-def ablation_csv(rows: Sequence[AblationRow]) -> bytes:
-    columns = _columns(rows)
-    header = ["trial", "seeds", *(f"{c} {part}" for c in columns for part in ("mean", "sd")), "note"]
-    numbers = [
-        [v if v is None else round(v, 3) for c in columns for v in r.summary(c) or (None, None)] for r in rows
-    ]
-    return as_csv((header, [[r.name, len(r.seeds), *n, r.note] for r, n in zip(rows, numbers, strict=True)]))
-
-
-def as_csv(table: Table) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows([table[0], *table[1]])
-    return text.getvalue().encode()
-
-
-def as_html(table: Table, caption: str, chart: bytes = b"") -> bytes:
-    """For the dashboard, whose CSV preview cuts off columns."""
-
-    def line(tag: str, cells: Sequence[Any]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-    lines = line("th", table[0]) + "".join(line("td", row) for row in table[1])
-    picture = f'<img src="data:image/png;base64,{base64.b64encode(chart).decode()}">' if chart else ""
-    page = f"<style>{STYLE}</style><p>{html.escape(caption)}</p><table>{lines}</table>{picture}"
-    return f'<!doctype html><meta charset="utf-8">{page}'.encode()
-
-
-def as_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~])", r"\\\1", " ".join(text.split()))
-
-
-def ablation_chart(rows: Sequence[AblationRow], label: str, baseline: bool) -> bytes:
-    """The score that ranks the trials, with its spread over seeds."""
-    from ray_paprika.reports.pictures import BLUE, GREY, RED, drawing, png
-
-    scored = [(row, summary) for row in rows if (summary := row.summary("validation"))]
-    with drawing(8, 0.42 * len(scored) + 1.2) as figure:
-        axes = figure.subplots()
-        for place, (row, (mean, spread)) in enumerate(scored):
-            colour = GREY if baseline and not place else RED if row.note.startswith("best") else BLUE
-            axes.errorbar(mean, place, xerr=spread, fmt="o", color=colour, capsize=3)
-            axes.annotate(f"{mean:.1f}", (mean, place), (0, 6), textcoords="offset points", ha="center")
-        if baseline:
-            axes.axvline(scored[0][1][0], color=GREY, linestyle=":")
-        axes.set_yticks(range(len(scored)), [textwrap.fill(row.name, 48) for row, _ in scored])
-        axes.set(ylim=(len(scored) - 0.5, -0.7), xlabel=f"{label}: mean and standard deviation over seeds")
-        axes.margins(x=0.12)
-        axes.spines[["top", "right"]].set_visible(False)
-        return png(figure)
+def _line_names(row: Mapping[str, Any]) -> tuple[str, ...]:
+    task = row["task"] if row["metric"] == "accuracy" else f"{row['task']} {row['metric']}"
+    return row["benchmark"], task, row["head"]

@@ -1,7 +1,7 @@
 """A segment's labels in words, and its part of the graph as a picture."""
 
-import csv
 import io
+import math
 import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.procedural_graph import ProceduralGraph
 from ray_paprika.labels.objectives import kind_of
+from ray_paprika.reports.tables import as_csv
 
 BOX_CHARACTERS = 38
 
@@ -42,14 +43,13 @@ def in_words(graph: ProceduralGraph, labels: Mapping[str, Any]) -> dict[str, lis
 
 def largest_nodes(graph: ProceduralGraph, count: int = 20, examples: int = 5) -> bytes:
     """CSV: a few members of each of the largest nodes."""
-    knowledge, text = graph.knowledge, io.StringIO()
+    knowledge, rows = graph.knowledge, []
     sizes = np.bincount(knowledge.node_of_step)
-    writer = csv.writer(text)
-    writer.writerow(["node", "steps", "headline", "task"])
     for node in np.argsort(-sizes, kind="stable")[:count]:
-        for step in np.flatnonzero(knowledge.node_of_step == node)[:: -(-sizes[node] // examples)]:
-            writer.writerow([node, sizes[node], knowledge.headlines[step], knowledge.titles[step]])
-    return text.getvalue().encode()
+        members = np.flatnonzero(knowledge.node_of_step == node)
+        for step in members[:: math.ceil(len(members) / examples)]:
+            rows.append([node, len(members), knowledge.headlines[step], knowledge.titles[step]])
+    return as_csv((["node", "steps", "headline", "task"], rows))
 
 
 def graphml(graph: ProceduralGraph) -> bytes:

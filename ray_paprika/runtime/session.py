@@ -102,6 +102,17 @@ def is_private() -> bool:
     return all(node["NodeManagerAddress"] == "127.0.0.1" for node in ray.nodes())
 
 
+@contextmanager
+def in_place() -> Iterator[None]:
+    """Stages that the driver builds inside the block do their work as they would in a worker."""
+    global in_worker
+    before, in_worker = in_worker, True
+    try:
+        yield
+    finally:
+        in_worker = before
+
+
 def enter_worker() -> None:
     global in_worker
     in_worker = True

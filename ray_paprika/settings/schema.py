@@ -7,15 +7,16 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PlainSerializer,
     PositiveFloat,
     PositiveInt,
     model_validator,
 )
 
+from ray_paprika.credentials import without_credentials
 from ray_paprika.settings.base import InputPath, Section
 from ray_paprika.settings.planning import PlanSettings
 
-Task = Literal["task_recognition", "step_recognition", "step_forecasting"]
 Head = Literal["mlp", "transformer"]
 Device = Literal["auto", "cpu", "cuda"]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -120,12 +121,17 @@ class Pretrain(Section):
     learning_rate: PositiveFloat = 1e-4
     weight_decay: NonNegativeFloat = 0
     start_competes: bool = True
+    probe: bool = False
     workers: PositiveInt = 1
     checkpoint: InputPath | None = None
 
 
 class Evaluate(Section):
-    tasks: Annotated[list[Task], COMMA_LIST, Field(min_length=1)] = list(get_args(Task))
+    tasks: Annotated[list[str], COMMA_LIST, Field(min_length=1)] = [
+        "task_recognition",
+        "step_recognition",
+        "step_forecasting",
+    ]
     heads: Annotated[list[Head], COMMA_LIST, Field(min_length=1)] = list(get_args(Head))
     transfer: Literal["none", "articles", "graph"] = "none"
     standardize: bool = True
@@ -149,7 +155,7 @@ class Predict(Section):
 
 
 class Tracking(Section):
-    uri: str | None = None
+    uri: Annotated[str, PlainSerializer(without_credentials)] | None = Field(default=None, repr=False)
     experiment: str = "paprika"
 
 

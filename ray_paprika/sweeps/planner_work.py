@@ -2,13 +2,19 @@
 
 import itertools
 from collections.abc import Callable
+from operator import itemgetter
 from statistics import fmean
 
+from ray_paprika.evaluation.estimates import Estimate
 from ray_paprika.pipeline.pretrain import History
 from ray_paprika.planning.stages.data import planner_data
 from ray_paprika.planning.stages.evaluate import PlansStage, ScoresStage
 from ray_paprika.planning.stages.train import PlannerStage
+from ray_paprika.reports.ablation import Scores
 from ray_paprika.settings.schema import Config
+from ray_paprika.sweeps.trial_work import unfinished
+
+OTHER_COLUMNS = ("a_miou", "keyword_coverage", "a_relevance")
 
 
 class PlannerWork:
@@ -21,27 +27,26 @@ class PlannerWork:
     def finished(self) -> bool:
         return self.evaluation.finished
 
+    def missing(self) -> set[str]:
+        return unfinished([self.evaluation])
+
     def run(self, on_history: Callable[[History], None]) -> None:
         self.stage.build()
         on_history(self.history())
         self.evaluation.build()
 
     def history(self) -> History:
-        epochs = itertools.groupby(self.stage.manifest.history, lambda update: update["epoch"])
-        return [
-            {"epoch": n, "cross_entropy": fmean(u["cross_entropy"] for u in updates)} for n, updates in epochs
-        ]
+        history, done = [], 0
+        for epoch, updates in itertools.groupby(self.stage.manifest.history, itemgetter("epoch")):
+            losses = [update["cross_entropy"] for update in updates]
+            done += len(losses)
+            history.append({"update": done, "epoch": epoch, "cross_entropy": fmean(losses)})
+        return history
 
-    def scores(self) -> dict[str, float]:
+    def scores(self) -> Scores:
         metrics = self.metrics()
-        others: dict[str, float] = {
-            name: metrics[name] for name in ("a_miou", "keyword_coverage", "a_relevance") if name in metrics
-        }
-        return {"validation": 100 * metrics["abert"], **others}
+        others = {name: Estimate(metrics[name]) for name in OTHER_COLUMNS if name in metrics}
+        return {"validation": Estimate(100 * metrics["abert"]), **others}
 
     def metrics(self) -> dict[str, float]:
         return self.evaluation.manifest.scores
-
-
-def prepare_planner(config: Config) -> PlannerWork:
-    return PlannerWork(config)

@@ -1,18 +1,21 @@
 """The work behind one trial of a sweep."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, Protocol
 
-from ray_paprika.pipeline.evaluate import Fit, run_fits
+from ray_paprika.pipeline.evaluate import Fit, possible, run_fits
 from ray_paprika.pipeline.pipeline import Pipeline
-from ray_paprika.pipeline.pretrain import History, Pretraining
-from ray_paprika.reports.accuracy import ablation_scores, accuracy_metrics
-from ray_paprika.settings.schema import Config
+from ray_paprika.pipeline.pretrain import History
+from ray_paprika.reports.ablation import Scores, adapter_scores
+from ray_paprika.reports.accuracy import CONTROLS, FEATURES, Comparison
+from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.stage import Stage
+from ray_paprika.tracking.run_report import compare
 
 
 class Work(Protocol):
-    """Made in the driver, once all that trials share is built; run in a trial; read back in the driver."""
+    """Made in the driver, run in a trial, read back in the driver."""
 
     @property
     def fingerprint(self) -> str: ...
@@ -23,57 +26,62 @@ class Work(Protocol):
     @property
     def finished(self) -> bool: ...
 
-    def run(self, on_history: Callable[[History], None]) -> None: ...
+    def missing(self) -> set[str]:
+        """The folders that `run` would write."""
 
-    def history(self) -> History:
-        """Entries with `epoch`, and with `probe/forecasting` where ASHA may stop the trial."""
+    def run(self, on_history: Callable[[History], None]) -> None:
+        """History entries have `update`; ASHA reads `part` and `probe/forecasting` where they are."""
 
-    def scores(self) -> dict[str, float]:
-        """The columns of the sweep's table. `validation` ranks the trials, greatest first."""
-
-    def metrics(self) -> dict[str, float]: ...
+    def scores(self) -> Scores: ...
 
 
-@dataclass
 class AdapterWork:
-    config: Config
-    pretraining: Pretraining | None  # None for an adapter that was trained elsewhere
-    model: str
-    raw_fits: list[Fit]
-    fits: list[Fit]
-
-    @classmethod
-    def prepare(cls, pipeline: Pipeline) -> "AdapterWork":
+    def __init__(self, pipeline: Pipeline) -> None:
         pipeline.require_benchmarks()
-        pretraining = None if pipeline.config.pretrain.checkpoint else pipeline.pretraining
-        model = pipeline.model / "adapter"
-        return cls(pipeline.config, pretraining, model, pipeline.fits(False), pipeline.fits(True))
+        self.config, self.model = pipeline.config, pipeline.model
+        self.planned = pipeline.fits(*FEATURES)
+        self.fingerprint = fingerprint(self.planned)
+        self.workers = self.config.pretrain.workers
 
-    @property
-    def fingerprint(self) -> str:
-        return "".join(fit.artifact.fingerprint for fit in self.fits)
+    @cached_property
+    def _possible(self) -> list[Fit]:
+        return possible(self.planned)
 
-    @property
-    def workers(self) -> int:
-        return self.config.pretrain.workers
+    def fits(self, *features: str) -> list[Fit]:
+        return [fit for fit in self._possible if fit.features in features]
 
     @property
     def finished(self) -> bool:
-        return all(fit.artifact.finished for fit in self.fits)
+        return not self.missing()
+
+    def missing(self) -> set[str]:
+        if not all(fit.trained.benchmark.finished for fit in self.planned):
+            return unfinished(self.planned)
+        return unfinished([self.model, *self._possible])
+
+    def prepare(self) -> list[Fit]:
+        """Build what training reads, and return the fits of the controls."""
+        for stage in self.model.inputs.values():
+            stage.build()
+        return self.fits(*CONTROLS)
 
     def run(self, on_history: Callable[[History], None]) -> None:
-        if self.pretraining:
-            self.pretraining.run(on_history)
-        run_fits(self.config, self.fits)
+        self.model.train(on_history)
+        run_fits(self.config, self.fits(*FEATURES), keep_heads=False)
 
-    def history(self) -> History:
-        return self.pretraining.artifact.manifest["history"] if self.pretraining else []
+    def comparison(self) -> Comparison:
+        return compare(self.fits(*FEATURES))
 
-    def scores(self) -> dict[str, float]:
-        return ablation_scores([fit.row() for fit in self.fits])
+    def scores(self, features: str = "pretrained") -> Scores:
+        return adapter_scores(self.comparison().of(features))
 
-    def metrics(self) -> dict[str, float]:
-        chosen = (
-            {"chosen_epoch": self.pretraining.artifact.manifest["best_epoch"]} if self.pretraining else {}
-        )
-        return accuracy_metrics([fit.row() for fit in self.raw_fits + self.fits]) | chosen
+
+def unfinished(stages: Iterable[Stage[Any]]) -> set[str]:
+    waiting, seen, found = list(stages), set(), set()
+    while waiting:
+        stage = waiting.pop()
+        if stage.folder not in seen and not stage.finished:
+            found.add(stage.folder)
+            waiting += stage.inputs.values()
+        seen.add(stage.folder)
+    return found

@@ -10,16 +10,17 @@ import webbrowser
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.runtime.private import PRIVATE_SERVER
-from ray_paprika.tracking.location import sqlite_file
-from ray_paprika.tracking.runs import close_abandoned_runs, mlflow_library
+from ray_paprika.tracking.client import locked, open_client
+from ray_paprika.tracking.location import Store
+from ray_paprika.tracking.runs import close_abandoned_runs
 
 VIEW = "runs?workflowType=machine_learning"  # else MLflow opens its pages for generative AI
 
 
-def serve(uri: str, experiment: str, port: int, browser: bool) -> None:
-    file = sqlite_file(uri)
-    if uri.startswith("http"):
-        console.say(f"Your runs are on the server at {uri}")
+def serve(store: Store, experiment: str, port: int, browser: bool) -> None:
+    file = store.file
+    if store.uri.startswith("http"):
+        console.say(f"Your runs are on the server at {store.shown}")
         return
     if file and not file.exists():
         raise UserError(
@@ -27,14 +28,17 @@ def serve(uri: str, experiment: str, port: int, browser: bool) -> None:
         )
     if _listening(port):
         raise UserError(f"Port {port} is taken. Choose another with --port.")
-    client = mlflow_library().MlflowClient(uri, uri)
+    with locked(store):
+        client = open_client(store)
     experiments = {found.name: found.experiment_id for found in client.search_experiments()}
     close_abandoned_runs(client, list(experiments.values()))
     shown = experiments.get(experiment, max(experiments.values()))
     address = f"http://127.0.0.1:{port}/#/experiments/{shown}/{VIEW}"
-    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     command = [sys.executable, "-m", "mlflow", "server", *options, "--uvicorn-opts", "--log-level warning"]
-    with subprocess.Popen(command, env=os.environ | PRIVATE_SERVER, stdout=sys.stderr) as server:
+    # Anyone on the machine can read a command line, and the URI may hold a password.
+    environment = os.environ | PRIVATE_SERVER | {"MLFLOW_BACKEND_STORE_URI": store.uri}
+    with subprocess.Popen(command, env=environment, stdout=sys.stderr) as server:
         try:
             while server.poll() is None and not _listening(port):
                 time.sleep(0.2)

@@ -1,10 +1,13 @@
 """Where runs are logged. Nothing here imports MLflow, which takes seconds."""
 
-import contextlib
 import os
-import sqlite3
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
+from urllib.parse import unquote
 
+from ray_paprika.credentials import without_credentials
 from ray_paprika.errors import UserError
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.schema import Config
@@ -12,36 +15,41 @@ from ray_paprika.store import storage
 from ray_paprika.store.artifacts import fingerprint
 
 SQLITE = "sqlite:///"
-COMPLETE_TAG = "paprika.complete"
+SQLITE_OPTIONS = re.compile(r"(\?\w+=[^/]*)?$")
 
 
-def tracking_uri(config: Config) -> str:
-    uri = config.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
-    if uri and uri.startswith(SQLITE):
-        return SQLITE + resolve_path(uri.removeprefix(SQLITE))
-    if uri and ("://" not in uri or uri.startswith("file:")) and uri != "databricks":
-        raise UserError(
-            f"MLflow cannot log to {uri!r}. Give http://host:port or sqlite:///path/to/mlflow.db."
-        )
-    if uri or storage.is_local(config.output):
-        return uri or f"{SQLITE}{config.output}/mlflow.db"
-    # SQLite cannot live in S3. A rerun anywhere rebuilds this file from the output.
-    return f"{SQLITE}{Path.home()}/.cache/ray_paprika/{fingerprint(config.output)}/mlflow.db"
+@dataclass(frozen=True)
+class Store:
+    uri: str = field(repr=False)  # it may hold a password, so it goes to MLflow alone
+    file: Path | None = None  # of a SQLite store
 
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        uri = config.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+        if not uri and storage.is_local(config.output):
+            return cls.at(Path(config.output, "mlflow.db"))
+        if not uri:  # SQLite cannot live in S3. A rerun anywhere rebuilds this file from the output.
+            return cls.at(Path.home() / f".cache/ray_paprika/{fingerprint(config.output)}/mlflow.db")
+        if uri.startswith(SQLITE):
+            path, options = SQLITE_OPTIONS.split(uri.removeprefix(SQLITE), maxsplit=1)[:2]
+            return cls.at(Path(resolve_path(unquote(path))), options or "")
+        if ("://" not in uri or uri.startswith("file:")) and uri != "databricks":
+            raise UserError(
+                f"MLflow cannot log to {uri.rpartition('@')[2]!r}. "
+                "Give http://host:port or sqlite:///path/to/mlflow.db."
+            )
+        return cls(uri)
 
-def sqlite_file(uri: str) -> Path | None:
-    return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+    @classmethod
+    def at(cls, file: Path, options: str = "") -> Self:
+        escaped = str(file).replace("%", "%25").replace("?", "%3F")
+        return cls(SQLITE + escaped + options, file)
 
+    @property
+    def shown(self) -> str:
+        return self.uri if self.file else without_credentials(self.uri)
 
-def completed_run(uri: str, content: str) -> str | None:
-    """The run in a SQLite store that already holds this content."""
-    file = sqlite_file(uri)
-    if not file or not file.exists():
-        return None
-    query = (
-        "SELECT run_uuid FROM tags JOIN runs USING (run_uuid) WHERE key=? AND value=? AND lifecycle_stage=?"
-    )
-    with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(file)) as database:
-        for (run_id,) in database.execute(query, (COMPLETE_TAG, content, "active")):
-            return str(run_id)
-    return None
+    def describe(self, error: Exception) -> str:
+        """An error's text may quote any part of the URI, so beside a password only its kind is told."""
+        kind = type(error).__name__
+        return f"{kind}: {str(error)[:100]}" if self.shown == self.uri else kind

@@ -1,31 +1,88 @@
 """The adapter as an MLflow model: an exported graph, which loads without pickle or this package."""
 
+import contextlib
+import os
+import time
 import warnings
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
-import torch
 
-from ray_paprika.pretraining.adapter import Adapter
+from ray_paprika.tracking.client import mlflow_library
+from ray_paprika.tracking.location import Store
 
 
-def log_adapter(
-    mlflow: Any, uri: str, experiment: str, run: str, folder: str, register_as: str | None
-) -> None:
+class ModelCard(NamedTuple):
+    folder: str
+    update: int  # at which its weights were kept
+    description: str
+    metrics: dict[str, float]
+
+
+def log_adapter(store: Store, client: Any, run_id: str, card: ModelCard, register_as: str | None) -> None:
+    """A run has one model. Logging it again only brings its description and scores up to date."""
+    mlflow, run = mlflow_library(), client.get_run(run_id)
+    with _as_default(store):
+        logged = (client.get_logged_model(output.model_id) for output in run.outputs.model_outputs)
+        model_id = next((model.model_id for model in logged if model.status == "READY"), None)
+        model_id = model_id or _export(run.info, card)
+        client.set_logged_model_tags(model_id, {"mlflow.note.content": card.description})
+        now = int(time.time() * 1000)
+        scores = [
+            mlflow.entities.Metric(name, value, now, card.update, model_id=model_id)
+            for name, value in card.metrics.items()
+        ]
+        client.log_batch(run_id, metrics=scores)
+        if register_as:
+            _register(client, register_as, run_id, model_id, card.description)
+
+
+def _register(client: Any, name: str, run_id: str, model_id: str, description: str) -> None:
+    try:
+        client.create_registered_model(name)
+    except mlflow_library().MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    client.create_model_version(
+        name, f"models:/{model_id}", run_id, description=description, model_id=model_id
+    )
+
+
+def _export(run: Any, card: ModelCard) -> str:
+    import torch
     from mlflow.types import Schema, TensorSpec
 
-    adapter = Adapter.load(folder)
+    from ray_paprika.pretraining.adapter import Adapter
+
+    mlflow, adapter = mlflow_library(), Adapter.load(card.folder)
     one_video = Schema([TensorSpec(np.dtype("float32"), (-1, adapter.width))])
-    mlflow.set_tracking_uri(uri)
-    mlflow.set_registry_uri(uri)
-    mlflow.set_experiment(experiment_id=experiment)
-    with warnings.catch_warnings(action="ignore"), mlflow.start_run(run, nested=bool(mlflow.active_run())):
-        mlflow.pytorch.log_model(
+    mlflow.set_experiment(experiment_id=run.experiment_id)
+    with (
+        warnings.catch_warnings(action="ignore"),
+        mlflow.start_run(run.run_id, nested=bool(mlflow.active_run())),
+    ):
+        logged = mlflow.pytorch.log_model(
             adapter,
             name="adapter",
+            step=card.update,
             serialization_format="pt2",
             signature=mlflow.models.ModelSignature(one_video, one_video),
             input_example=np.ones((5, adapter.width), np.float32),
             pip_requirements=[f"torch=={torch.__version__.partition('+')[0]}"],  # inferring them takes 10 s
-            registered_model_name=register_as,
         )
+    return str(logged.model_id)
+
+
+@contextlib.contextmanager
+def _as_default(store: Store) -> Iterator[None]:
+    """Logging a model takes no client. MLflow's defaults also go into the environment, so all is put back."""
+    mlflow = mlflow_library()
+    former = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    with mock.patch.dict(os.environ):
+        mlflow.set_tracking_uri(store.uri)
+        try:
+            yield
+        finally:
+            mlflow.set_tracking_uri(former)

@@ -5,44 +5,34 @@ and the same command logs everything once the store is back.
 """
 
 import functools
-import logging
 import os
 import socket
+import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import psutil
 
 from ray_paprika import console
 from ray_paprika.settings.load import flatten
 from ray_paprika.settings.schema import Config
-from ray_paprika.store.artifacts import exclusive, fingerprint
-from ray_paprika.tracking.location import COMPLETE_TAG, sqlite_file, tracking_uri
+from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.tracking.client import artifact_location, locked, mlflow_library, open_client
+from ray_paprika.tracking.location import Store
+from ray_paprika.tracking.record import Record
 
-KEY_TAG, OWNER_TAG = "paprika.key", "paprika.owner"
-CLIENT_SETTINGS = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-}
-LONGEST_PARAMETER = 500
+if TYPE_CHECKING:
+    from ray_paprika.tracking.model import ModelCard
+
+KEY_TAG, OWNER_TAG, COMPLETE_TAG = "paprika.key", "paprika.owner", "paprika.complete"
+DESCRIPTION_TAG = "mlflow.note.content"
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # else it opens on a page of traces
+LONGEST_PARAMETER, LONGEST_TAG = 500, 5000
 Method = TypeVar("Method", bound=Callable[..., None])
-
-
-def mlflow_library() -> Any:
-    for name, value in CLIENT_SETTINGS.items():
-        os.environ.setdefault(name, value)
-    import mlflow
-
-    logging.getLogger("alembic").setLevel(logging.ERROR)
-    return mlflow
 
 
 def parameters(config: Config, leave_out: Sequence[str] = ("plan",)) -> dict[str, str]:
@@ -71,10 +61,10 @@ def _best_effort(method: Method) -> Method:
         try:
             if not run.lost:
                 method(run, *arguments, **options)
-        except (mlflow_library().MlflowException, SQLAlchemyError, OSError) as error:
+        except (mlflow_library().MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
             run.lost = True
             console.warn(
-                f"MLflow at {run.uri} failed ({type(error).__name__}: {str(error)[:100]}). "
+                f"MLflow at {run.uri} failed ({run.store.describe(error)}). "
                 "The work goes on and its results are kept. Run the same command again to log them."
             )
 
@@ -87,14 +77,29 @@ class Run:
     def __init__(
         self, config: Config, name: str, params: Mapping[str, str], identity: Any, parent: "Run | None" = None
     ) -> None:
-        self.uri, self.experiment = tracking_uri(config), config.tracking.experiment
+        self.store, self.experiment = Store.of(config), config.tracking.experiment
+        self.uri = self.store.shown
         self.name, self.params, self.parent = name, params, parent
+        self.record: Record = parent.record if parent else Record(self.store.file)
+        # Files count by their content, through `identity`, so that a moved project goes on with its runs.
+        portable = {
+            key: value for key, value in params.items() if not (os.path.isabs(value) or "://" in value)
+        }
+        self.key: str = fingerprint([self.experiment, name, portable, identity, parent and parent.key])
         self.experiment_id: str = ""
-        self.key: str = fingerprint([self.experiment, name, dict(params), identity, parent and parent.key])
         self.id: str | None = None
         self.lost = self.is_open = False
         self.tags: dict[str, str] = {}  # as found when the run was opened
-        self._reached, self._last_epoch = False, -1
+        self._reached, self._last_update = False, -1
+
+    def recall(self, *contents: str) -> bool:
+        """Whether the store is known to hold one of these whole, without opening it. If so, sets `id`."""
+        known = self.record.runs if self.parent else self.record.read()
+        self.id = next((known[content] for content in contents if content in known), None)
+        return self.id is not None
+
+    def outputs(self) -> dict[str, str | None]:
+        return {"mlflow_uri": self.uri, "mlflow_run": None if self.lost else self.id}
 
     def open(self) -> Self:
         if not self.is_open:
@@ -109,45 +114,53 @@ class Run:
 
     @_best_effort
     def _open(self) -> None:
-        file = sqlite_file(self.uri)
-        # Two first uses of a SQLite file crash each other, and two equal commands would open two runs.
-        with exclusive(f"{file}.lock" if file else self.uri):
-            self.client = mlflow_library().MlflowClient(self.uri, self.uri)
-            self.experiment_id = self.parent.experiment_id if self.parent else self._experiment_id(file)
+        with locked(self.store):  # else two equal commands would open two runs
+            if self.parent:
+                self.client, self.experiment_id = self.parent.client, self.parent.experiment_id
+            else:
+                self.record.read()
+                self.client: Any = open_client(self.store)
+                self.experiment_id = self._experiment_id()
             found = self.client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{self.key}'")
-            tags = {KEY_TAG: self.key, "mlflow.source.name": "paprika", "mlflow.source.type": "LOCAL"}
-            tags |= {"mlflow.parentRunId": str(self.parent.id)} if self.parent else {}
-            run = found[0] if found else self.client.create_run(self.experiment_id, None, tags, self.name)
+            run = found[0] if found else self._create()
         self.id, self.tags, self._reached = run.info.run_id, run.data.tags, True
-        self._last_epoch = int(run.data.metrics.get("epoch", -1))
+        self._last_update = int(run.data.metrics.get("update", -1))
+        if COMPLETE_TAG in self.tags:
+            self.record.runs[self.tags[COMPLETE_TAG]] = run.info.run_id
         self.client.set_tag(self.id, OWNER_TAG, f"{socket.gethostname()}:{os.getpid()}")
         self.client.update_run(self.id, "RUNNING")
-        entities = mlflow_library().entities
-        self.client.log_batch(self.id, params=[entities.Param(*item) for item in self.params.items()])
+        param = mlflow_library().entities.Param
+        new = [param(key, value) for key, value in self.params.items() if key not in run.data.params]
+        self.client.log_batch(self.id, params=new)
 
-    def _experiment_id(self, file: Path | None) -> str:
+    def _create(self) -> Any:
+        tags = {KEY_TAG: self.key, "mlflow.source.name": "paprika", "mlflow.source.type": "LOCAL"}
+        if self.parent:
+            tags["mlflow.parentRunId"] = str(self.parent.id)
+        return self.client.create_run(self.experiment_id, None, tags, self.name)
+
+    def _experiment_id(self) -> str:
         experiment = self.client.get_experiment_by_name(self.experiment)
         if experiment is None:
-            artifacts = (file.parent / "mlflow-artifacts").as_uri() if file else None
-            kind = {
-                "mlflow.experimentKind": "custom_model_development"
-            }  # else it opens on an empty traces page
-            return str(self.client.create_experiment(self.experiment, artifacts, kind))
+            location = artifact_location(self.store)
+            return str(self.client.create_experiment(self.experiment, location, EXPERIMENT_TAGS))
         close_abandoned_runs(self.client, [experiment.experiment_id])
         return str(experiment.experiment_id)
 
     def holds(self, content: str) -> bool:
         return self.tags.get(COMPLETE_TAG) == content
 
+    @_best_effort
     def mark_complete(self, content: str) -> None:
-        self.set_tag(COMPLETE_TAG, content)
+        self.client.set_tag(self.id, COMPLETE_TAG, content)
+        self.record.runs[content] = str(self.id)
 
     @_best_effort
     def set_tag(self, name: str, value: str) -> None:
-        self.client.set_tag(self.id, name, value[:5000])
+        self.client.set_tag(self.id, name, value[:LONGEST_TAG])
 
     def describe(self, markdown: str) -> None:
-        self.set_tag("mlflow.note.content", markdown)
+        self.set_tag(DESCRIPTION_TAG, markdown)
 
     @_best_effort
     def log_metrics(self, *steps: tuple[int, Mapping[str, float]]) -> None:
@@ -156,10 +169,10 @@ class Run:
         self.client.log_batch(self.id, metrics=batch)
 
     def log_history(self, history: Sequence[Mapping[str, float]]) -> None:
-        """Log those epochs that are not logged yet."""
-        if new := [(int(entry["epoch"]), entry) for entry in history if entry["epoch"] > self._last_epoch]:
+        """Log those entries that are not logged yet, each at its `update`."""
+        if new := [(int(entry["update"]), entry) for entry in history if entry["update"] > self._last_update]:
             self.log_metrics(*new)
-            self._last_epoch = new[-1][0]
+            self._last_update = new[-1][0]
 
     @_best_effort
     def log_file(self, name: str, data: bytes) -> None:
@@ -169,10 +182,10 @@ class Run:
             self.client.log_artifact(self.id, str(file), os.path.dirname(name) or None)
 
     @_best_effort
-    def log_adapter(self, folder: str, register_as: str | None = None) -> None:
+    def log_adapter(self, card: "ModelCard", register_as: str | None = None) -> None:
         from ray_paprika.tracking.model import log_adapter
 
-        log_adapter(mlflow_library(), self.uri, self.experiment_id, str(self.id), folder, register_as)
+        log_adapter(self.store, self.client, str(self.id), card, register_as)
 
     def end(self, status: str) -> None:
         was_lost, self.lost = self.lost, not self._reached  # the store may be back
@@ -182,3 +195,5 @@ class Run:
     @_best_effort
     def _terminate(self, status: str) -> None:
         self.client.set_terminated(self.id, status)
+        if not self.parent:
+            self.record.write()

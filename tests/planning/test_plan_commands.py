@@ -18,7 +18,7 @@ from ray_paprika.planning.stages import evaluate as plan_evaluate
 from ray_paprika.planning.youcook2 import ANNOTATIONS, DISHES
 from ray_paprika.settings.load import flatten, load_config
 from ray_paprika.settings.planning import PlanSettings
-from ray_paprika.tracking.runs import mlflow_library
+from ray_paprika.tracking.client import mlflow_library
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SWEEP = ROOT / "tune_configs/customization.yaml"
