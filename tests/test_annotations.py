@@ -107,6 +107,13 @@ def test_one_slip_among_many_videos_is_named_and_stops_nothing():
     assert compare_times(steps_in(LENGTHS) | {"v3": [(0, 9999)]}, LENGTHS)[:2] == (None, ["v3"])
 
 
+def test_one_video_in_another_unit_stops_a_run(tmp_path):
+    rows = [f"{name},Tea,Pour,0,{length * (1000 if name == 'v3' else 1)}" for name, length in LENGTHS.items()]
+    settings = benchmark(tmp_path, ["video,task,step,start,end", *rows])
+    with pytest.raises(UserError, match=r"1 of 12 videos: in v3.*another unit"):
+        require_same_clock(read_annotations(settings), LENGTHS, settings, settings)
+
+
 def test_times_can_be_trusted(tmp_path):
     settings = benchmark(tmp_path, ["video,task,step,start,end", "v0,Tea,Pour,0,4"])
     annotations = read_annotations(settings)

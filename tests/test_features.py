@@ -57,6 +57,7 @@ SAVED_AS = {
     "tensor.pt": lambda path: torch.save(torch.tensor(ROWS, requires_grad=True), path),
     "bfloat16.pt": lambda path: torch.save(torch.tensor(ROWS).bfloat16(), path),
     "dict.pth": lambda path: torch.save({"feats": torch.tensor(ROWS), "name": "v", "fps": 25.0}, path),
+    "numpy.pt": lambda path: torch.save({"feats": ROWS, "frames": [1, [2, 3]]}, path),
     "list.pt": lambda path: torch.save(list(torch.tensor(ROWS)[:, None]), path),
     "old.pt": lambda path: torch.save(torch.tensor(ROWS), path, _use_new_zipfile_serialization=False),
     "one.h5": lambda path: save_h5(path, data=ROWS),

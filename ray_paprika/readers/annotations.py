@@ -23,6 +23,7 @@ COLUMNS = {
     "end": ["stop"],
 }
 OPTIONAL_COLUMNS = {"split": ["subset"], "fps": ["frame_rate"]}
+FAR_PAST = 2  # times a video's length; steps that reach so far would mislabel it
 
 
 class Step(NamedTuple):
@@ -123,14 +124,15 @@ def require_same_clock(
     """Stop if the steps' times do not fit the videos, whose lengths in seconds came from `source`."""
     steps = {name: video.steps for name, video in annotations.videos.items()}
     row_seconds = None if source.video_folder else source.row_seconds or source.segment_seconds
-    agreement = compare_times(steps, lengths, row_seconds)
+    agreement = compare_times(steps, lengths, row_seconds, never_past=FAR_PAST)
     # A corpus video may have just a step or two marked, and those may well be its first.
     only_marks = isinstance(settings, Corpus) and all(len(marked) <= 2 for marked in steps.values())
     if agreement.problem and only_marks and not agreement.past_the_end:
         console.warn(f"the steps in {settings.annotations} {agreement.problem}")
     elif agreement.problem and not settings.trust_times:
         raise UserError(
-            f"The steps in {settings.annotations} {agreement.problem}\n"
+            f"The steps in {settings.annotations} {agreement.problem}"
+            f"{listing(agreement.past_the_end, 5)}\n"
             "If the times are right as they are, set trust_times=true beside `annotations`."
         )
     if late := agreement.past_the_end:

@@ -6,6 +6,7 @@ Nothing that a file holds is run, and no memory is taken on a header's word alon
 import io
 import math
 import pickle
+import threading
 import tokenize
 import warnings
 import zipfile
@@ -21,8 +22,13 @@ from ray_paprika.store import storage
 
 Arrays = dict[str, np.ndarray]
 
-# What NumPy, zipfile and pickle raise on damaged bytes.
-DAMAGED = (EOFError, zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, tokenize.TokenError, SyntaxError)
+# What NumPy, zipfile, pickle and PyTorch raise on damaged bytes.
+DAMAGED = (
+    *(EOFError, RuntimeError, SyntaxError, TypeError),
+    *(zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, tokenize.TokenError),
+)
+NAMED = {"features", "embeddings", "encoder", "times", "timestamps", "timestamps_ms"}  # even as plain lists
+TORCH_LOCK = threading.Lock()  # what torch.load admits is global
 ARRAY_BUILDERS = {
     ("numpy", "ndarray"),
     ("numpy", "dtype"),
@@ -83,8 +89,14 @@ def _torch(data: bytes) -> Arrays:
     import torch
 
     refuse_zip_inflation(data)
+    number_types = [type(np.dtype(code)) for code in np.typecodes["AllInteger"] + np.typecodes["Float"]]
+    numpy_arrays: list[Any] = [np.ndarray, np.dtype, np.empty(0).__reduce__()[0], *number_types]
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with (
+            TORCH_LOCK,
+            torch.serialization.safe_globals(numpy_arrays),
+            warnings.catch_warnings(action="ignore"),
+        ):
             saved = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise ValueError(
@@ -111,10 +123,17 @@ def _pickle(data: bytes) -> Arrays:
 
 
 def _by_name(saved: Any, file_bytes: int) -> Arrays:
-    values = saved if isinstance(saved, Mapping) else {"": saved}
+    values = {"": saved}
+    if isinstance(saved, Mapping):
+        values = {name: value for name, value in saved.items() if name in NAMED or _holds_arrays(value)}
     # A few stored numbers can stand for any number of them, through strides or repeated references.
     limits.refuse_inflation(sum(4 * _count(value) for value in values.values()), file_bytes)
     return {str(name): as_array(value) for name, value in values.items()}
+
+
+def _holds_arrays(value: Any) -> bool:
+    first = value[0] if isinstance(value, list | tuple) and value else value
+    return hasattr(first, "shape")
 
 
 def _count(value: Any, depth: int = 0) -> int:
@@ -127,7 +146,7 @@ def _count(value: Any, depth: int = 0) -> int:
 
 def as_array(value: Any) -> np.ndarray:
     """From an array, a tensor of any float type on any device, or a list of either."""
-    if isinstance(value, list | tuple) and value and hasattr(value[0], "shape"):
+    if isinstance(value, list | tuple) and _holds_arrays(value):
         if len({getattr(item, "shape", None) for item in value}) > 1:
             raise ValueError("it is a list of arrays of unequal shapes, not one array")
         return np.stack([as_array(item) for item in value])

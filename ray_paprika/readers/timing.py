@@ -25,8 +25,12 @@ def compare_times(
     lengths: Mapping[str, float],
     row_seconds: float | None = None,
     frames_cure: str = "set annotation_fps",
+    never_past: float = np.inf,
 ) -> Agreement:
-    """`lengths` are in seconds; `row_seconds` is the time that a row of features was taken to cover."""
+    """`lengths` are in seconds; `row_seconds` is the time that a row of features was taken to cover.
+
+    A single video is enough for a problem if its items go on for `never_past` times its length.
+    """
     names = [name for name in spans if len(spans[name]) and name in lengths]
     if not names:
         return Agreement(None, [], None)
@@ -43,7 +47,7 @@ def compare_times(
         )
 
     problem = None
-    if late.mean() > OVERRUN_SHARE:
+    if late.mean() > OVERRUN_SHARE or (reach[late] > never_past).any():
         times = np.array([item[:2] for name in past_the_end[:1000] for item in spans[name]], np.float64)
         cause = _why_late(float(np.median(reach[late])), times, row_seconds, float(late.mean()), frames_cure)
         problem = f"run past the end of {late.sum():,} of {len(names):,} videos: {example(late)}. {cause}"
@@ -62,6 +66,9 @@ def _all_end_early(reach: np.ndarray, seconds_left: np.ndarray) -> bool:
 def _why_late(
     factor: float, times: np.ndarray, row_seconds: float | None, share: float, frames_cure: str
 ) -> str:
+    cut_short = "these videos or their features are cut short, or their times are mistyped"
+    if share <= OVERRUN_SHARE:
+        return f"Likely {cut_short} or in another unit, such as frames or milliseconds."
     frames = f"frame numbers, at {factor:.0f} or more a second: {frames_cure}"
     if 32 < factor < 100 and (times % 60 == 0).mean() > 0.9:
         return (
@@ -76,7 +83,6 @@ def _why_late(
         rows += ": set segment_seconds"
     if factor > 12 or (factor > 4 and (times % 1 == 0).all()):
         return f"They are likely {frames}." + (f" Or {rows}." if rows else "")
-    cut_short = "these videos or their features are cut short, or their times are mistyped"
     return f"Likely {rows}. Or {cut_short}." if rows and share > 0.3 else f"Likely {cut_short}."
 
 
