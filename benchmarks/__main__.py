@@ -8,10 +8,22 @@ from benchmarks.commands import commands, inference, kitchen
 from benchmarks.extraction import extraction
 from benchmarks.harness import report
 from benchmarks.labelling import labelling, many_steps
+from benchmarks.many_videos import many_videos
 from benchmarks.plan_scoring import plan_scoring
 from benchmarks.training import downstream, pretraining
 
-ALL = (labelling, many_steps, pretraining, downstream, commands, kitchen, inference, extraction, plan_scoring)
+ALL = (
+    labelling,
+    many_steps,
+    many_videos,
+    pretraining,
+    downstream,
+    commands,
+    kitchen,
+    inference,
+    extraction,
+    plan_scoring,
+)
 BY_NAME = {benchmark.__name__: benchmark for benchmark in ALL}
 
 if unknown := set(sys.argv[1:]) - BY_NAME.keys():
