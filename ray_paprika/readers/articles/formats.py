@@ -1,6 +1,7 @@
 """Reads one file, by its suffix."""
 
 import json
+import re
 from typing import Any
 
 from ray_paprika import limits
@@ -10,6 +11,7 @@ from ray_paprika.readers.articles.article import Reading
 from ray_paprika.readers.articles.splitting import read_document
 from ray_paprika.store import storage
 
+TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*m|\0")
 TEXT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
 
 
@@ -32,12 +34,16 @@ def load_json(path: str, data: bytes) -> Any:
 
 
 def _text(path: str, data: bytes, title: str) -> Reading:
-    fields, body = records.split_front_matter(storage.decode_text(path, data))
+    text = TERMINAL_CODES.sub("", storage.decode_text(path, data)).replace("\xa0", " ")
+    fields, body = records.split_front_matter(text)
     stated_title = records.title_in(fields or {})
     in_fields = records.record_articles(path, fields, title) if fields else []
-    if any(article.steps for article in in_fields):
+    listed = sum(len(article.steps) for article in in_fields)
+    if listed > 1:
         return Reading(in_fields)
     reading = read_document(markdown.markdown_blocks(path, body), title, stated_title)
+    if listed and not any(article.steps for article in reading.articles):  # else `method:` only described it
+        return Reading(in_fields)
     if fields is None:
         return reading._replace(doubt="its front matter cannot be parsed, so it was passed over. Mend it")
     return reading

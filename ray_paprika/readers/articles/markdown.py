@@ -79,7 +79,7 @@ def _indent_details(text: str) -> str:
 
 def _separate_lines(text: str) -> str:
     """Markdown would join a label or a typed marker to the list item above it."""
-    lines = re.sub(r"^(#{1,6}|\s?[-*+]|\d+[.)])[\xa0\u3000]", r"\1 ", text, flags=re.MULTILINE).split("\n")
+    lines = re.sub(r"^(#{1,6}|\s?[-*+]|\d+[.)])\u3000", r"\1 ", text, flags=re.MULTILINE).split("\n")
     markers = Markers(line.replace("**", "") for line in lines)
     for number in range(1, len(lines)):
         line, above = lines[number], lines[number - 1].lstrip("\n")

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 
 from ray_paprika.readers.articles.document import COLONS, LABEL, Block, Heading, Items, Paragraph
 from ray_paprika.readers.articles.shapes import are_amounts, are_sentences, is_sentence, lead_ins
-from ray_paprika.readers.articles.vocabulary import Role, count_words, hinted_role, names_a_part, role_of
+from ray_paprika.readers.articles.vocabulary import (
+    Role,
+    count_words,
+    hinted_role,
+    names_a_part,
+    opens_as_an_aside,
+    role_of,
+)
 
 
 @dataclass(eq=False)
@@ -95,6 +102,8 @@ def _role(section: Section, inherited: Role) -> Role:
         return inherited
     if known is not Role.OPEN:
         return known
+    if opens_as_an_aside(section.heading):
+        return Role.ASIDE
     if inherited is not Role.OPEN:
         return inherited
     if hinted is Role.SUPPLIES and _instructs(section):  # "Mix the dry ingredients"

@@ -63,7 +63,7 @@ def schema_articles(path: str, value: Any, title: str) -> list[Article]:
     for node in nodes:
         if {"Recipe", "HowTo"} & _types(node):
             fields = _fields(node)
-            written = next((fields[key] for key in SCHEMA_KEYS if fields.get(key)), [])
+            written: Any = next((fields[key] for key in SCHEMA_KEYS if fields.get(key)), [])
             articles.append(Article(title_in(fields) or title, steps.of(written)))
     return [article for article in articles if article.steps]
 
@@ -72,7 +72,7 @@ def record_articles(path: str, value: Any, title: str) -> list[Article]:
     """The articles in a file of data, or in front matter."""
     if articles := schema_articles(path, value, title):
         return articles
-    if isinstance(value, dict) and any(key.isdecimal() for key in value):
+    if isinstance(value, dict) and _is_numbered(value):
         return [_numbered_record(path, value, title)]
     reader = _Steps(path, {})
     for record in _records(value):
@@ -100,6 +100,10 @@ def _without_numbers(steps: list[str]) -> list[str]:
     markers = Markers(steps)
     found = [marker.rest for step in steps if (marker := markers.find(step)) and marker.rest]
     return found if len(found) == len(steps) else steps
+
+
+def _is_numbered(fields: dict[str, Any]) -> bool:
+    return any(key.isdecimal() and isinstance(value, dict) for key, value in fields.items())
 
 
 def _numbered_record(path: str, fields: dict[str, Any], title: str) -> Article:

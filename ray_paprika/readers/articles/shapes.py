@@ -8,7 +8,7 @@ from ray_paprika.readers.articles import vocabulary
 from ray_paprika.readers.articles.document import COLONS, Block, Items, Paragraph, Table
 from ray_paprika.readers.articles.vocabulary import count_words, plain
 
-STARTS_WITH_AMOUNT = re.compile(r"[~(]?[\d¼-¾⅐-⅞]")
+STARTS_WITH_AMOUNT = re.compile(r"(?![\d.-]+ ?(min|hour|sec|day|分钟|小时))[~(]?[\d¼-¾⅐-⅞]")
 ENDS_WITH_AMOUNT = re.compile(
     r"[\d¼-¾⅐-⅞] ?(m?[lL]|k?g|oz|lbs?|tb?sp|cups?|мл|\u0433|шт|克|毫升|个|個|片|根|只|개)\.?$"
 )
@@ -41,6 +41,14 @@ def are_amounts(block: Items) -> bool:
         for text in block.texts
     ]
     return share(amounts) >= (0.6 if block.numbered else 0.3)
+
+
+def is_capitalised(block: Items) -> bool:
+    return share([text[0].isupper() for text in block.texts]) > 0.5
+
+
+def are_lower_case_names(block: Items) -> bool:
+    return all(text[0].islower() for text in block.texts) and mean_words(block.texts) < 2
 
 
 def are_links_or_facts(block: Items) -> bool:

@@ -35,6 +35,8 @@ def _titles(root: Section, markers: Markers) -> list[Section]:
     top = min((child.level for child in root.children), default=SECTION)
     headings = [child for child in root.children if child.level == top < SECTION and child.heading]
     titles = [one for one in headings if role_of(one.heading) is Role.OPEN]
+    if len(root.children) == 1 and top <= 1 and role_of(root.children[0].heading) is Role.ASIDE:
+        return headings  # "Safety" is all that it is about
     if len(headings) > 1:
         titles = [one for one in titles if not markers.find(one.heading) or _is_whole(one)]
     if top <= 1 or all(map(_is_whole, titles)):

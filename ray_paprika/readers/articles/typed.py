@@ -78,13 +78,20 @@ def _tidy_list(block: Items, markers: Markers) -> Items:
     for item in block.items:
         item.text = _take_first_paragraph(item.children) if starts_with_pictures else item.text
         item.text = CHECKBOX.sub("", item.text)
-    found = [marker for item in block.items if (marker := markers.find(item.text)) and marker.number]
-    numbers = [marker.number[-1] for marker in found]
-    if len(found) == len(block.items) > 1 and numbers == list(range(numbers[0], numbers[0] + len(found))):
-        for item, marker in zip(block.items, found, strict=True):
+    found = [(item, marker) for item in block.items if (marker := _own_number(item, markers))]
+    numbers = [marker.number[-1] for _, marker in found]
+    if found and 2 * len(found) >= len(block.items) and numbers == sorted(set(numbers)):
+        for item, marker in found:
             item.text = marker.rest or _take_first_paragraph(item.children)
-        block.start = numbers[0]
+        block.start = block.start or numbers[0]
     return block
+
+
+def _own_number(item: Item, markers: Markers) -> Marker | None:
+    marker = markers.find(item.text)
+    if not marker and (found := re.match(r"(\d{1,2})\. ", item.text)):  # plain enough without a neighbour
+        return Marker((int(found[1]),), item.text[found.end() :])
+    return marker if marker and marker.number else None
 
 
 def _take_first_paragraph(blocks: list[Block]) -> str:
@@ -101,7 +108,7 @@ def _join_lines(pieces: list[Block | Line]) -> list[Block]:
 
     blocks: list[Block] = []
     typed_list = None
-    for piece in pieces:
+    for piece, following in zip(pieces, [*pieces[1:], None], strict=False):
         if not isinstance(piece, Line):
             awaited = typed_list and blocks[-1] is typed_list and not typed_list.items[-1].text
             if typed_list and awaited and isinstance(piece, Paragraph):  # "Step 1" stood alone
@@ -110,7 +117,12 @@ def _join_lines(pieces: list[Block | Line]) -> list[Block]:
                 blocks.append(piece)
             continue
         number, text = piece.marker.number, one_line(" ".join(piece.lines))
-        if number in groups:
+        heads_a_list = isinstance(following, Items) or (
+            isinstance(following, Line) and not following.marker.is_outer
+        )
+        if piece.marker.is_outer and heads_a_list:
+            blocks.append(Heading(text, LABEL))
+        elif number in groups:
             blocks.append(Heading(text, SECTION + (len(number) > 1)))
         elif len(number) > 1 and number[:-1] in details_of:
             continue

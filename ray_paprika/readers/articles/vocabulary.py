@@ -55,12 +55,12 @@ SUPPLIES = _words("""
     ferramentas, ingredienti, occorrente, strumenti, ingrediente, ingredienser, ainekset, składniki, narzędzia
     suroviny, ingredience, hozzávalók, ингредиенты, продукты, инструменты, материалы, состав, інгредієнти
     υλικά, malzemeler, المكونات, المقادير, מצרכים, bahan, bahan bahan, nguyên liệu, ส่วนผสม, วัตถุดิบ, सामग्री
-    原料, 材料, 食材, 配料, 用料, 用量, 调料, 調味料, 工具, 道具, 用意するもの, 재료, 준비물
+    成分, 原料, 材料, 食材, 配料, 用料, 用量, 调料, 調味料, 工具, 道具, 用意するもの, 재료, 준비물
 """)
 ASIDES = _words("""
     tips, tip, pro tip, notes, note, warnings, warning, caution, safety, hazards, precautions, troubleshooting
     variations, variation, substitutions, alternatives, storage, nutrition, nutrition facts, serving suggestions
-    next steps, further reading, see also, related, references, reference, sources, source, links, resources
+    next steps, whats next, further reading, see also, related, references, reference, sources, source, links, resources
     credits, based on, comments, reviews, faq, faqs, contents, table of contents, about, info, tags, license
     introduction, overview, summary, background, description, purpose, scope, definitions, responsibilities
     revision history, change history, changelog, approval, approvals, records, appendix, contributing
@@ -122,6 +122,12 @@ def hinted_role(heading: str) -> Role:
     roles = {ROLES.get(end.strip()) for cut in cuts for end in (text[:cut], text[cut:])}
     # "Safety instructions" are not the steps.
     return next((role for role in (Role.ASIDE, Role.STEPS, Role.SUPPLIES) if role in roles), Role.OPEN)
+
+
+def opens_as_an_aside(heading: str) -> bool:
+    """As "Tips for success" does, and "Note the level" does not."""
+    first = plain(heading).partition(" ")[0]
+    return first in ASIDES and first.endswith(("s", "ing"))
 
 
 def names_a_part(heading: str) -> bool:

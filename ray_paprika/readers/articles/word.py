@@ -8,7 +8,8 @@ from xml.parsers.expat import ExpatError
 from ray_paprika import limits
 from ray_paprika.errors import UserError
 from ray_paprika.readers.articles import web
-from ray_paprika.readers.articles.document import Block, Heading, Paragraph
+from ray_paprika.readers.articles.document import Block, Heading, Items, Paragraph
+from ray_paprika.readers.articles.shapes import is_sentence
 
 STYLES = """
 p[style-name='Title'] => h1.word-title:fresh
@@ -43,7 +44,19 @@ def word_blocks(path: str, data: bytes) -> list[Block]:
     has_title = any(isinstance(block, Heading) and block.level <= 1 for block in blocks)
     if blocks and isinstance(blocks[0], Paragraph) and blocks[0].bold and not has_title:
         blocks[0] = Heading(blocks[0].text, 1)  # a title that was only made bold
+    _continue_numbering(blocks)
     return blocks
+
+
+def _continue_numbering(blocks: list[Block]) -> None:
+    """Word counts on past a remark between two steps, but the conversion starts each list at 1."""
+    following = 1
+    for block in blocks:
+        if isinstance(block, Items) and block.numbered:
+            block.start = following
+            following += len(block.items)
+        elif isinstance(block, Heading) or (isinstance(block, Paragraph) and not is_sentence(block.text)):
+            following = 1
 
 
 def _refuse_bomb(path: str, data: bytes) -> None:
