@@ -6,6 +6,7 @@ import sys
 import threading
 from pathlib import Path
 
+from processes import MATCHES
 from ray.cluster_utils import Cluster
 from support import wait_for
 
@@ -25,7 +26,7 @@ try:
         found["refusal"] = str(error)
 
     def lose_node():
-        found["shards_when_lost"] = len(wait_for(lambda: list(Path(output).glob("match/*/shards/0*"))[9:]))
+        found["shards_when_lost"] = len(wait_for(lambda: list(Path(output).glob(MATCHES))[9:]))
         cluster.remove_node(second, allow_graceful=False)
 
     threading.Thread(target=lose_node).start()

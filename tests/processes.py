@@ -1,0 +1,27 @@
+"""Commands that a test stops or kills."""
+
+import contextlib
+import signal
+import subprocess
+
+import psutil
+from support import PAPRIKA
+
+MATCHES = "pool/match/*/*_*.parquet"
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    """On leaving, the driver is killed."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell passes it on as ignored
+    driver = psutil.Popen([*PAPRIKA, *map(str, arguments), "--json"], stdout=subprocess.PIPE, **options)
+    try:
+        yield driver
+    finally:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            driver.kill()
+        driver.wait()
+
+
+def stamps(output, pattern):
+    return {path: path.stat().st_mtime_ns for path in output.glob(pattern)}
