@@ -2,8 +2,6 @@
 
 import io
 import zipfile
-import zlib
-from xml.parsers.expat import ExpatError
 
 from ray_paprika import limits
 from ray_paprika.errors import UserError
@@ -22,7 +20,6 @@ p[style-name='List Number 3'] => ul|ol > li > ol > li:fresh
 p[style-name='List Bullet 2'] => ul|ol > li > ul > li:fresh
 p[style-name='List Bullet 3'] => ul|ol > li > ul > li:fresh
 """
-DAMAGED = (zipfile.BadZipFile, zlib.error, ExpatError, OSError, KeyError, ValueError, RuntimeError, EOFError)
 
 
 def word_blocks(path: str, data: bytes) -> list[Block]:
@@ -33,9 +30,9 @@ def word_blocks(path: str, data: bytes) -> list[Block]:
         html = mammoth.convert_to_html(
             io.BytesIO(data), style_map=STYLES, include_embedded_style_map=False, convert_image=lambda _: []
         ).value
-    except RecursionError:
+    except (UserError, RecursionError):
         raise
-    except DAMAGED as error:
+    except Exception as error:  # damaged parts raise errors of any kind in mammoth
         raise UserError(f"{path} is damaged or locked ({error}). Save it again as .docx.") from None
     page = web.parse_page(path, html.encode())
     for footnotes in page.xpath("//ol[li[contains(@id, 'note-')]]|//sup[a[contains(@id, 'note-ref')]]"):
