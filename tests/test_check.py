@@ -6,7 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from support import shared
+from support import colour_clip, shared
 
 import ray_paprika
 from ray_paprika.cli.check_report import show_check
@@ -51,17 +51,18 @@ def check(folder, *overrides):
 
 
 def run(folder, *overrides):
-    """All that a run does before it trains."""
+    """All that a run does before it matches."""
     pipeline = Pipeline(load_config(folder / "config.yaml", [each.format(folder) for each in overrides]))
     assert len(pipeline.benchmarks) == len(pipeline.annotations)
-    pipeline.matches.build()
+    pipeline.tasks.build()
     return pipeline
 
 
 def both_stop(message, folder, *overrides):
-    for command in (check, run):
-        with pytest.raises(UserError, match=message):
-            command(folder, *overrides)
+    with pytest.raises(UserError, match=message):
+        check(folder, *overrides)
+    with pytest.raises(UserError, match=message):
+        run(folder, *overrides).matches.build()
 
 
 def test_one_screen_shows_what_was_understood(project, capsys):
@@ -125,6 +126,18 @@ def test_a_project_without_a_corpus_is_checked_too(project, capsys):
     assert "4. Strain the tea" in capsys.readouterr().out
     found = check(project, BENCHMARK, "benchmarks.mine.features={}/features")
     assert found["benchmarks"]["mine"]["segments"] == 120
+
+
+def test_a_renamed_video_file_is_counted_as_held_out(project):
+    for folder in ("videos", "bench"):
+        (project / folder).mkdir()
+    for video in range(3):
+        colour_clip(project / f"bench/v{video}.mp4", [(80 * video, 0, 0)], seconds=2)
+        shutil.copy(project / f"bench/v{video}.mp4", project / f"videos/Tea [{video}].mp4")
+    write_notes(project / "notes.csv", lambda seconds: seconds / 96, SPLITS[3:])
+    sources = "corpus.features=null", "corpus.video_folder={}/videos", "benchmarks.mine.video_folder={}/bench"
+    found = check(project, BENCHMARK, *sources)
+    assert (found["first_ids"], found["videos_held_out"], found["total_seconds"]) == (["Tea [0]"], 2, 2)
 
 
 def copy_features(project, change):

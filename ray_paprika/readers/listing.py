@@ -71,9 +71,8 @@ def shuffle_key(name: str, seed: int = 0) -> bytes:
 
 def find_files(path: str, suffixes: tuple[str, ...]) -> Files:
     """The videos in a folder, or the one video at `path`, in a fixed random order."""
-    if inside := _videos_inside(path, suffixes):
-        folder, files = inside.folder, inside
-    else:
+    files = _videos_inside(path, suffixes)
+    if not files:
         folder, entries = _entries(path)
         files = as_files(folder, _rows(folder, entries, suffixes))
     if not files:
@@ -82,7 +81,7 @@ def find_files(path: str, suffixes: tuple[str, ...]) -> Files:
             "Use `features` for a folder of arrays and `video_folder` for a folder of videos."
         )
     order = np.fromiter((shuffle_key(file.id) for file in files), "S8", len(files)).argsort()
-    files = Files(folder, files.table.take(order))
+    files = Files(files.folder, files.table.take(order))
     repeated = pc.index(pc.equal(files.ids[1:], files.ids[:-1]), True).as_py()
     if repeated >= 0:
         first, second = sorted(files[repeated : repeated + 2])

@@ -1,7 +1,7 @@
 """Whether timed items, such as steps or subtitles, are on the same clock as their videos."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ OVERRUN_SHARE = 0.1  # of the videos; fewer are slips in single files, not a wro
 EARLY_END, EARLY_END_SECONDS = 0.55, 30  # stopping this early in all videos, with this much left
 VERY_EARLY_END = 0.15  # which is no accident even in a single or a short video
 
-Spans = Mapping[str, Sequence[Sequence[float]]]  # video → items that each begin with (start, end)
+Spans = Mapping[str, Sequence[Sequence[Any]]]  # video → items that each begin with (start, end)
 
 
 class Agreement(NamedTuple):
