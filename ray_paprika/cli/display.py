@@ -3,7 +3,7 @@
 from typing import Any
 
 from ray_paprika.console import harmless, print_table
-from ray_paprika.reports import ablation, accuracy
+from ray_paprika.reports import ablation, accuracy, label_accuracy
 from ray_paprika.settings.load import flatten
 
 SHOWN_LABELS = 12
@@ -15,6 +15,11 @@ def show_result(result: dict[str, Any]) -> None:
     for key, value in flatten({k: v for k, v in result.items() if k not in below}).items():
         if not isinstance(value, list) and value is not None:
             print(f"{key}: {value:g}" if isinstance(value, float) else f"{key}: {value}")
+    if result.get("label_accuracy"):
+        print(f"\n{label_accuracy.CAPTION}")
+        print_table(*label_accuracy.table(result["label_accuracy"]))
+    for name in result.get("true_steps", []):
+        print(f"true step: {harmless(name)}")
     if "explanation" in result:
         _show_explanation(result["explanation"])
     for video in result.get("predictions", []):

@@ -110,6 +110,8 @@ def sweep(config: PathLike, sweep: PathLike, *overrides: str) -> Result:
 
 def explain(config: PathLike, video: str, segment: int, *overrides: str) -> Result:
     """A corpus segment's labels in words, and a picture of its part of the graph."""
+    from ray_paprika.reports.label_picture import label_picture
+
     pipeline = _pipeline(config, overrides)
     is_listed = pipeline.corpus.files.has_id_in([video]).any()  # a slip should not wait for the labels
     labels = pipeline.labels.build().of_video(video) if is_listed else []
@@ -124,9 +126,11 @@ def explain(config: PathLike, video: str, segment: int, *overrides: str) -> Resu
             f"Video {video!r} has {len(labels)} segments, numbered from 0; there is no {segment}."
         )
     picture = f"{pipeline.config.output}/explain/{fingerprint(pipeline.labels)}/{video}-{segment}.png"
-    storage.write_bytes(picture, explanation.subgraph_picture(graph, labels[segment]))
+    facts = pipeline.label_review.segment(video, segment, graph.knowledge)
+    storage.write_bytes(picture, label_picture(graph, facts))
     words = explanation.in_words(graph, labels[segment])
-    return {"video_id": video, "segment": segment, "explanation": words, "picture": picture}
+    known = {"start": facts.start, "end": facts.end, "task": facts.task, "true_steps": facts.true_steps}
+    return {"video_id": video, "segment": segment, **known, "explanation": words, "picture": picture}
 
 
 def predict(config: PathLike, videos: PathLike, *overrides: str) -> Result:

@@ -17,9 +17,9 @@ BLOCK_SCORES = 1 << 24
 
 def articles_of_tasks(knowledge: Knowledge, task_names: Sequence[str]) -> np.ndarray:
     """For each name, the first article of that title, else of the nearest title, else NONE."""
-    titles = [_plain(knowledge.titles[step]) for step in knowledge.article_bounds[:-1]]
+    titles = [plain_name(knowledge.titles[step]) for step in knowledge.article_bounds[:-1]]
     by_title = {title: article for article, title in reversed(list(enumerate(titles)))}
-    names = [_plain(name) for name in task_names]
+    names = [plain_name(name) for name in task_names]
     # An id such as 21 is not a misspelling of 12.
     worded = [name for name in dict.fromkeys(names) if name not in by_title and re.search(r"[^\W\d]", name)]
     by_title |= _nearest_titles(titles, worded) if worded else {}
@@ -51,10 +51,10 @@ def known_steps(knowledge: Knowledge, article: int, steps: Sequence[Step], times
     first, last = knowledge.article_bounds[article : article + 2]
     namesakes: dict[str, list[int]] = {}
     for step_id in range(first, last):
-        namesakes.setdefault(_plain(knowledge.headlines[step_id]), []).append(step_id)
+        namesakes.setdefault(plain_name(knowledge.headlines[step_id]), []).append(step_id)
     known, most = np.full(len(times), NONE, np.int32), np.zeros(len(times))
     for step in sorted(steps):
-        ids = namesakes.get(_plain(step.name))
+        ids = namesakes.get(plain_name(step.name))
         if not ids:
             [nearest] = difflib.get_close_matches(step.name, knowledge.headlines[first:last], 1, 0)
             raise ValueError(
@@ -67,7 +67,7 @@ def known_steps(knowledge: Knowledge, article: int, steps: Sequence[Step], times
     return known
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     words = re.sub(r"[-_.,;:!?'\"()]", " ", unicodedata.normalize("NFKC", name).casefold()).split()
     return " ".join(words).removeprefix("how to ")
 

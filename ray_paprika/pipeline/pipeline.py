@@ -14,6 +14,7 @@ from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.pipeline.graph import GraphStage
 from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.label import LabelsStage
+from ray_paprika.pipeline.label_review import LabelReview
 from ray_paprika.pipeline.match import MatchStage
 from ray_paprika.pipeline.model import Model, Untrained
 from ray_paprika.pipeline.pretrain import Pretraining, import_checkpoint
@@ -159,9 +160,14 @@ class Pipeline:
             "tasks": graph / "tasks.parquet",
         }
 
+    @cached_property
+    def label_review(self) -> LabelReview:
+        return LabelReview(self.labels, self.annotations)
+
     def label_outputs(self) -> dict[str, Any]:
         labels = self.labels.build()
-        return {"segments": labels.manifest.segments, **self.graph_outputs(), "labels": labels / "shards"}
+        outputs = {"segments": labels.manifest.segments, **self.graph_outputs(), "labels": labels / "shards"}
+        return outputs | {"label_accuracy": self.label_review.accuracy if self.annotations else []}
 
     def statistics(self) -> dict[str, float]:
         features, matches = self.features.build().manifest, self.matches.build().manifest

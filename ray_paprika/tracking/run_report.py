@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import yaml
 
 from ray_paprika.pipeline.evaluate import Fit, possible
 from ray_paprika.pipeline.pipeline import Pipeline
-from ray_paprika.reports import accuracy, explanation, tables
-from ray_paprika.store import storage
+from ray_paprika.reports import accuracy, explanation, label_accuracy, tables
 from ray_paprika.store.locks import exclusive
 from ray_paprika.tracking.descriptions import describe
 from ray_paprika.tracking.model import ModelCard
@@ -90,10 +88,16 @@ def model_card(
 
 def log_graph(run: Run, pipeline: Pipeline) -> None:
     """Statistics, and what lets a reviewer judge the labels by eye."""
-    graph, rows = pipeline.graph.build().load(), pipeline.labels.build().manifest.rows
-    run.log_metrics((0, pipeline.statistics()))
+    from ray_paprika.reports.label_picture import label_picture
+
+    review, graph = pipeline.label_review, pipeline.graph.load()
+    run.log_metrics((0, pipeline.statistics() | label_accuracy.metrics(review.accuracy)))
     run.log_file("graph/largest_nodes.csv", explanation.largest_nodes(graph))
-    labels = storage.read_table(pipeline.labels.shard(int(np.argmax(rows))))
-    chosen = np.random.default_rng(0).choice(len(labels), min(EXAMPLE_PICTURES, len(labels)), replace=False)
-    for number, row in enumerate(labels.take(chosen).to_pylist(), 1):
-        run.log_file(f"graph/segment_{number}.png", explanation.subgraph_picture(graph, row))
+    if review.accuracy:
+        run.log_file(
+            "label_accuracy.html",
+            tables.as_html(label_accuracy.table(review.accuracy), [label_accuracy.CAPTION]),
+        )
+    for number, example in enumerate(review.examples(EXAMPLE_PICTURES), 1):
+        picture = label_picture(graph, review.segment(*example, graph.knowledge))
+        run.log_file(f"graph/segment_{number}.png", picture)
