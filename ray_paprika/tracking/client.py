@@ -8,8 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from ray_paprika import console
+from ray_paprika.errors import UserError
 from ray_paprika.store.locks import exclusive
 from ray_paprika.tracking.location import Store
 
@@ -42,7 +44,11 @@ def open_client(store: Store) -> Any:
     """Call it while the store is `locked`, since two first uses of a SQLite file crash each other."""
     if store.file and not _is_usable(store.file):
         _create(store.file)
-    client = mlflow_library().MlflowClient(store.uri, store.uri)
+    try:
+        client = mlflow_library().MlflowClient(store.uri, store.uri)
+    except (ImportError, ValueError) as error:
+        cure = f"Install {error.name}" if isinstance(error, ImportError) else "Check the URI"
+        raise UserError(f"Opening {store.shown} failed ({store.describe(error)}). {cure}.") from None
     if store.file:
         _follow_folder(client, store.file)
     return client
@@ -86,7 +92,9 @@ def _follow_folder(client: Any, file: Path) -> None:
     stored = {experiment.artifact_location for experiment in client.search_experiments(everything)}
     former = {uri for uri in stored if uri.startswith("file:") and uri.endswith(f"/{ARTIFACTS}")}
     former.discard(here.as_uri())
-    if not former or not here.is_dir():  # a store that came without its artifacts still needs the old folder
+    if not here.is_dir():  # a store that came without its artifacts still needs the old folder
+        former = {uri for uri in former if not os.path.isdir(unquote(urlsplit(uri).path))}
+    if not former:
         return
     with contextlib.closing(sqlite3.connect(file)) as database:
         dump = "\n".join(database.iterdump())

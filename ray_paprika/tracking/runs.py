@@ -124,6 +124,7 @@ class Run:
             found = self.client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{self.key}'")
             run = found[0] if found else self._create()
         self.id, self.tags, self._reached = run.info.run_id, run.data.tags, True
+        self._artifact_uri = run.info.artifact_uri
         self._last_update = int(run.data.metrics.get("update", -1))
         if COMPLETE_TAG in self.tags:
             self.record.runs[self.tags[COMPLETE_TAG]] = run.info.run_id
@@ -176,10 +177,14 @@ class Run:
 
     @_best_effort
     def log_file(self, name: str, data: bytes) -> None:
+        # The client remembers each run's folder, which would outlive a copy of the project.
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        artifacts = get_artifact_repository(self._artifact_uri, self.store.uri)
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, Path(name).name)
             file.write_bytes(data)
-            self.client.log_artifact(self.id, str(file), os.path.dirname(name) or None)
+            artifacts.log_artifact(str(file), os.path.dirname(name) or None)
 
     @_best_effort
     def log_adapter(self, card: "ModelCard", register_as: str | None = None) -> None:
