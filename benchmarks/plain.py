@@ -3,11 +3,11 @@
 import copy
 
 import torch
+from ray_paprika.pretraining.heads import PretrainingModel
 from torch import Tensor, nn
 
 from ray_paprika.evaluation.heads import TransformerHead
 from ray_paprika.pretraining.batches import Batch
-from ray_paprika.pretraining.heads import PretrainingModel
 from ray_paprika.pretraining.numpy_linear import NumpyLinear
 
 

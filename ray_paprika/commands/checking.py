@@ -10,7 +10,7 @@ from ray_paprika.errors import UserError
 from ray_paprika.evaluation.sizes import fit_bytes
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.labels.names import articles_of_tasks
-from ray_paprika.labels.objectives import Objective, head_weights, objective_table
+from ray_paprika.labels.objectives import Target, head_weights, targets_of
 from ray_paprika.pipeline.agreement import require_agreement
 from ray_paprika.pipeline.decode import Marked, require_known_names
 from ray_paprika.pipeline.ingest import report_unreadable
@@ -70,7 +70,7 @@ def check(config: Config) -> dict[str, Any]:
     if wants_speech(config):
         found["videos_with_subtitles"] = check_speech(config, sources.speech(config).files, corpus.index)
     segments = [each.segments for each in (corpus, *benchmarks.values())]
-    return found | estimate(config, objective_table(config, found), width, found["steps"], segments)
+    return found | estimate(config, targets_of(config, found), width, found["steps"], segments)
 
 
 def _inspect_all(
@@ -113,12 +113,12 @@ def _tasks(
 
 
 def estimate(
-    config: Config, objectives: list[Objective], width: int, steps: int, segments: list[int]
+    config: Config, objectives: list[Target], width: int, steps: int, segments: list[int]
 ) -> dict[str, float]:
     """Gigabytes of disk for the output, and of memory on one machine at the peak."""
     corpus, benchmarks = (4 * width * count for count in (segments[0], sum(segments[1:])))
     weights = 4 * head_weights(width, objectives, config.pretrain)
-    copies = 1 + (config.pretrain.adapter == "context") + bool(config.corpus.video_folder)
+    copies = 1 + bool(config.corpus.video_folder)
     disk = copies * corpus + LABEL_BYTES * segments[0] + benchmarks + 3 * weights + 8 * width * steps
     actors = config.resources.actors or config.resources.cpus or os.cpu_count() or 1
     matching = actors * (PROCESS_BYTES + 3 * 4 * width * steps)

@@ -10,7 +10,6 @@ from ray_paprika.evaluation.samples import Samples
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.procedural_graph import ProceduralGraph
 from ray_paprika.pretraining.adapter import Adapter, spread_of
-from ray_paprika.store import storage
 
 Streams = list[np.ndarray]  # a row per segment: its features and, with knowledge transfer, what comes next
 
@@ -29,10 +28,9 @@ class Source(NamedTuple):
         if self.transfer == "none":
             return [features]
         graph = ProceduralGraph.load(f"{output}/{self.graph}", Knowledge.load(f"{output}/{self.knowledge}"))
-        if adapter and storage.exists(head := f"{output}/{self.model}/step_head.safetensors"):
-            steps = transfer.head_predictions(graph, adapter.cpu(), head, features)
-        else:
-            steps = transfer.best_matches(graph, np.concatenate(videos))
+        steps = transfer.predicted_steps(
+            graph.knowledge, adapter and adapter.cpu(), f"{output}/{self.model}", videos()
+        )
         return [features, transfer.next_step_embeddings(graph, self.transfer)[steps]]
 
 

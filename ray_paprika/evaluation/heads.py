@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ray_paprika.pretraining.heads import mlp
+from ray_paprika.pretraining.answer_heads import mlp
 
 
 class PoolingHead(nn.Module):

@@ -1,37 +1,53 @@
 """Knowledge transfer: after each segment, the text embedding of what should come next."""
 
+from collections.abc import Iterable
+from typing import cast
+
 import numpy as np
 import safetensors.torch
 import torch
 from scipy import sparse
+from torch import nn
 
 from ray_paprika.evaluation.samples import Samples
+from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.matching import Matcher
 from ray_paprika.graph.procedural_graph import ProceduralGraph
 from ray_paprika.pretraining.adapter import Adapter
-from ray_paprika.pretraining.heads import mlp
+from ray_paprika.pretraining.adapters.beliefs import BeliefAdapter
+from ray_paprika.pretraining.answer_heads import AnswerHeads, mlp, step_head
 from ray_paprika.store import storage
 
-BLOCK = 1024
+STEP_HEAD = "step_head.safetensors"
 
 
-def best_matches(graph: ProceduralGraph, raw: np.ndarray) -> np.ndarray:
-    """The predicted step of each segment where no answer head was trained."""
-    knowledge = graph.knowledge
-    return Matcher(knowledge.embeddings, knowledge.node_of_step).match(raw, 1, 1).steps.ids[:, 0]
+def save_step_head(heads: nn.Module, folder: str) -> None:
+    if found := step_head(heads):
+        number, head = found
+        column = cast(AnswerHeads, heads).targets[number].column
+        storage.write_bytes(
+            f"{folder}/{STEP_HEAD}", safetensors.torch.save(head.state_dict(prefix=f"{column}."))
+        )
 
 
 @torch.no_grad()
-def head_predictions(graph: ProceduralGraph, adapter: Adapter, path: str, encoded: np.ndarray) -> np.ndarray:
-    """The step that the saved answer head predicts for each segment; for a node, its first step."""
-    saved = safetensors.torch.load(storage.read_bytes(path))
+def predicted_steps(
+    knowledge: Knowledge, adapter: Adapter | None, folder: str, videos: Iterable[np.ndarray]
+) -> np.ndarray:
+    """Each segment's step: by the adapter's belief, by the answer head in `folder`, or by the best match."""
+    if isinstance(adapter, BeliefAdapter) and adapter.knows(knowledge):
+        return np.concatenate([adapter.likeliest_steps(torch.tensor(video)).numpy() for video in videos])
+    if not (adapter and storage.exists(f"{folder}/{STEP_HEAD}")):
+        matcher = Matcher(knowledge.embeddings, knowledge.node_of_step)
+        return matcher.match(np.concatenate(list(videos)), 1, 1).steps.ids[:, 0]
+    saved = safetensors.torch.load(storage.read_bytes(f"{folder}/{STEP_HEAD}"))
     weights = {key.partition(".")[2]: value for key, value in saved.items()}
     head = mlp([adapter.width, *(len(weights[f"{2 * layer}.bias"]) for layer in range(len(weights) // 2))])
     head.load_state_dict(weights)
     by_node = next(iter(saved)).startswith("vnm.")
-    steps = graph.knowledge.first_step_of_node if by_node else np.arange(len(graph.knowledge.headlines))
-    blocks = adapter.standardize(torch.tensor(encoded)).split(BLOCK)
-    return steps[torch.cat([head(block)[:, : len(steps)].argmax(1) for block in blocks]).numpy()]
+    steps = knowledge.first_step_of_node if by_node else np.arange(len(knowledge.headlines))
+    adapted = (adapter.for_heads(torch.tensor(video), torch.arange(len(video))) for video in videos)
+    return steps[torch.cat([head(rows)[:, : len(steps)].argmax(1) for rows in adapted]).numpy()]
 
 
 def next_step_embeddings(graph: ProceduralGraph, source: str) -> np.ndarray:

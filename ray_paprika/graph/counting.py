@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ray_paprika.graph.matching import Scores
-from ray_paprika.graph.ranking import Ranked, best_per_row
+from ray_paprika.graph.ranking import NONE, Ranked, best_per_row
 
 
 class SparseSum:
@@ -22,6 +22,16 @@ class SparseSum:
 
     def total(self) -> sparse.csr_array:
         return sum(self.stack[1:], self.stack[0])
+
+
+def with_decoded(matches: Scores, decoded: np.ndarray, score: float) -> Scores:
+    """Where a segment has a decoded step, that stands in for its matches, with this score."""
+    kept, replaced = decoded[matches.rows] == NONE, np.flatnonzero(decoded != NONE)
+    rows = np.append(matches.rows[kept], replaced)
+    steps = np.append(matches.steps[kept], decoded[replaced])
+    values = np.append(matches.values[kept], np.full(len(replaced), score))
+    order = np.argsort(rows, kind="stable")
+    return Scores(rows[order], steps[order], values[order])
 
 
 def transition_sums(matches: Scores, segment: np.ndarray, steps: int) -> sparse.csr_array:

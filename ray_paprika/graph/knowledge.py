@@ -41,11 +41,14 @@ class Knowledge:
         return np.flatnonzero(np.diff(self.article_of_step) == 0)
 
     @functools.cached_property
+    def task_of_step(self) -> np.ndarray:
+        task_id = {name: index for index, name in enumerate(self.task_names)}
+        return np.array([task_id[title] for title in self.titles])
+
+    @functools.cached_property
     def node_tasks(self) -> sparse.csr_array:
         """(nodes, tasks): whether an article of that title holds a step of the node."""
-        task_id = {name: index for index, name in enumerate(self.task_names)}
-        tasks = np.array([task_id[title] for title in self.titles])
-        return sparse.csr_array((np.ones(len(tasks), bool), (self.node_of_step, tasks)))
+        return sparse.csr_array((np.ones(len(self.titles), bool), (self.node_of_step, self.task_of_step)))
 
     def save(self, folder: str) -> None:
         steps = {

@@ -120,11 +120,13 @@ class Counter:
         transitions, occurrences = counting.SparseSum((steps, steps)), counting.SparseSum((nodes, self.tasks))
         for shard, task_of_video in group:
             table = shard.read("high_steps", "high_scores")
-            scores = shard.scores_over(table, settings.match_threshold)
+            scores, decoded = shard.scores_over(table, settings.match_threshold), shard.read_decoded()
+            if decoded is not None:
+                scores = counting.with_decoded(
+                    scores, decoded["step"].to_numpy(), 2 * settings.match_threshold
+                )
             transitions.add(counting.transition_sums(scores, table["segment"].to_numpy(), steps))
-            rows, node = segment_nodes(
-                table, shard.read_decoded(), self.node_of_step, settings.background_score
-            )
+            rows, node = segment_nodes(table, decoded, self.node_of_step, settings.background_score)
             task = np.repeat(task_of_video, shard.part.lengths)[rows]
             kept = (task != NONE) & (node < nodes)
             occurrences.add(

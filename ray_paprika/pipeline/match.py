@@ -197,14 +197,14 @@ class _Worker:
 def segment_nodes(
     matches: pa.Table, decoded: pa.Table | None, node_of_step: np.ndarray, background_score: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `vnm` column: the decoded step's node; else the best matches; else, if weak, the background."""
+    """The `vnm` column: the background if all scores are weak; else the decoded node; else the best ones."""
     rows, nodes = shards.from_list_column(matches["nodes"])
     only_node = np.full(len(matches), NONE, np.int32)
-    if background_score is not None:
-        only_node[matches["best_score"].to_numpy() <= background_score] = node_of_step.max() + 1
     if decoded is not None:
         steps = decoded["step"].to_numpy()
         only_node[steps != NONE] = node_of_step[steps[steps != NONE]]
+    if background_score is not None:
+        only_node[matches["best_score"].to_numpy() <= background_score] = node_of_step.max() + 1
     replaced = only_node[rows] != NONE
     kept = ~replaced | (np.diff(rows, prepend=NONE) > 0)
     return rows[kept], np.where(replaced, only_node[rows], nodes)[kept]

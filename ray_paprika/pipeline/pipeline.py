@@ -5,9 +5,8 @@ from typing import Any
 
 from ray_paprika import console
 from ray_paprika.errors import UserError
-from ray_paprika.labels.objectives import objective_table, weighted_columns
+from ray_paprika.labels.objectives import weighted_columns
 from ray_paprika.pipeline import agreement
-from ray_paprika.pipeline.adapter_inputs import prepare_inputs
 from ray_paprika.pipeline.benchmark import Benchmark
 from ray_paprika.pipeline.evaluate import Fit, plan_fits, possible, run_fits
 from ray_paprika.pipeline.features import FeaturesStage
@@ -16,15 +15,15 @@ from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.label import LabelsStage
 from ray_paprika.pipeline.label_review import LabelReview
 from ray_paprika.pipeline.match import MatchStage
-from ray_paprika.pipeline.model import Model, Untrained
-from ray_paprika.pipeline.pretrain import Pretraining, import_checkpoint
+from ray_paprika.pipeline.pretrain import ImportedStage, PretrainStage
 from ray_paprika.pipeline.sources import Selection, Sources
 from ray_paprika.pipeline.speech import wants_speech
+from ray_paprika.pipeline.start import UntrainedStage
 from ray_paprika.pipeline.subtitles import SubtitlesStage
 from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.readers.annotations import Annotations
 from ray_paprika.reports.accuracy import FEATURES
-from ray_paprika.runtime import capacity, session
+from ray_paprika.runtime import session
 from ray_paprika.settings.schema import Config
 from ray_paprika.store.stage import Stage
 
@@ -100,31 +99,18 @@ class Pipeline:
         ]
 
     @cached_property
-    def pretraining(self) -> Pretraining:
-        """Ready to run: all that it reads is made, and whatever can be refused early has been."""
-        config = self.config
-        weighted_columns(config)
-        with session.on_connect(lambda: capacity.worker_slots(config, config.pretrain.workers)):
-            benchmarks = self.benchmarks
-            objectives = objective_table(config, self.graph.build().manifest.model_dump())
-            labels, inputs = self.labels.build(), prepare_inputs(config, self.knowledge, self.features)
-        return Pretraining(config, labels, inputs, objectives, benchmarks)
+    def model(self) -> PretrainStage | ImportedStage:
+        settings = self.config.pretrain
+        if settings.checkpoint:
+            return ImportedStage(self.config, self.knowledge)
+        weighted_columns(self.config)  # a wrong objective should not wait for the labels
+        probed = self.benchmarks if settings.keeps_best or settings.probe else ()
+        return PretrainStage(self.config, self.untrained, self.labels, tuple(probed))
 
     @cached_property
-    def model(self) -> Model:
-        """Where the adapter is, or will be once its `train` has run."""
-        if checkpoint := self.config.pretrain.checkpoint:
-            return Model(
-                self.config,
-                import_checkpoint(self.config, checkpoint, self.knowledge.build().manifest.width),
-                None,
-            )
-        return Model(self.config, self.pretraining.artifact, self.pretraining)
-
-    @cached_property
-    def untrained(self) -> Untrained:
-        like = self.model.artifact if self.config.pretrain.checkpoint else self.pretraining.inputs[0]
-        return Untrained(self.config, like)
+    def untrained(self) -> UntrainedStage:
+        given = self.config.pretrain.checkpoint or self.config.pretrain.start_from
+        return UntrainedStage(self.config, self.knowledge, None if given else self.features)
 
     def require_benchmarks(self) -> None:
         if not self.config.benchmarks:

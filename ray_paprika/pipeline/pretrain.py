@@ -3,120 +3,199 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel
 
 from ray_paprika import console
-from ray_paprika.errors import UserError
-from ray_paprika.labels.objectives import Objective, head_weights
+from ray_paprika.labels.objectives import head_weights, targets_of, weighted_columns
 from ray_paprika.pipeline.benchmark import Benchmark
+from ray_paprika.pipeline.knowledge import KnowledgeStage
+from ray_paprika.pipeline.label import LabelsStage
+from ray_paprika.pipeline.start import SHAPE, UntrainedStage, given_adapter
+from ray_paprika.pretraining.batches import WINDOW, BatchPlan, Shard
+from ray_paprika.pretraining.saved import checkpoint_name, checkpoints, latest_whole
+from ray_paprika.pretraining.schedule import epochs_for
 from ray_paprika.runtime import capacity, session
-from ray_paprika.runtime.parallel import own_device
-from ray_paprika.settings.schema import Config
+from ray_paprika.runtime.parallel import ATTEMPTS, own_device
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.stage import Stage
 
 if TYPE_CHECKING:
     import torch
 
-    from ray_paprika.pretraining.loop import PretrainingJob
+    from ray_paprika.evaluation.benchmark import StoredBenchmark
+    from ray_paprika.pretraining.loop import Job
 
 History = list[dict[str, float]]
+OnReport = Callable[[dict[str, Any]], None]
 WEIGHTS_PER_THREAD = 1_000_000
+LEAST_READ_AHEAD = 1e8
 
 
-class Pretraining:
-    def __init__(
-        self,
-        config: Config,
-        labels: Artifact,
-        inputs: tuple[Artifact, list[str]],
-        objectives: Sequence[Objective],
-        benchmarks: Sequence[Benchmark],
-    ) -> None:
-        self.config, self.labels, self.inputs, self.objectives = config, labels, inputs, objectives
-        self.width = inputs[0].manifest["width"]
-        self.benchmarks = [benchmark for benchmark in benchmarks if benchmark.supports("step_forecasting")]
-        settings = config.pretrain.model_dump(exclude={"workers", "objectives", "weights"})
-        recipe = labels, inputs[0], objectives, settings, config.seed, self.benchmarks
-        self.artifact = Artifact.of(config.output, "pretrain", recipe)
+class ModelManifest(BaseModel):
+    history: History = []
+    kept_update: int = 0
+    updates: int = 0
 
-    def run(self, on_history: Callable[[History], None]) -> Artifact:
-        """`on_history` is called now and then with all epochs so far."""
-        return self.artifact.build(lambda: self._train(on_history))
 
-    def _train(self, on_history: Callable[[History], None]) -> dict[str, Any]:
-        config, job = self.config, self.job()
-        if session.in_worker and config.pretrain.workers == 1:  # a sweep's trial: spare Ray Train's start-up
-            import torch
+@dataclass(frozen=True, eq=False)
+class ImportedStage(Stage[ModelManifest]):
+    """An adapter trained elsewhere, stored as if it had been trained here."""
 
-            from ray_paprika.pretraining.loop import Trainer
+    name = "pretrain"
+    version = 1
 
-            trainer = Trainer(job, torch.device(own_device()))
-            trainer.run(on_epoch=lambda _: on_history(trainer.record.history))
+    knowledge: KnowledgeStage
+
+    def settings(self) -> dict[str, Any]:
+        return {"pretrain.checkpoint": storage.content_hash(self.config.pretrain.checkpoint)}
+
+    def work(self) -> ModelManifest:
+        given_adapter(str(self.config.pretrain.checkpoint), self.knowledge).save(self / "adapter")
+        return ModelManifest()
+
+    def train(self, on_history: Callable[[History], None] = lambda _: None) -> Self:
+        return self.build()
+
+
+@dataclass(frozen=True, eq=False)
+class PretrainStage(Stage[ModelManifest]):
+    name = "pretrain"
+    version = 1
+
+    start: UntrainedStage
+    labels: LabelsStage
+    benchmarks: tuple[Benchmark, ...]  # to probe on; empty unless the settings ask for that
+
+    def settings(self) -> dict[str, Any]:
+        others = {"workers", "objectives", "weights", "start_from", "checkpoint", *SHAPE}
+        settings = self.config.pretrain.model_dump(exclude=others)
+        settings["objectives"] = weighted_columns(self.config)
+        return {f"pretrain.{key}": value for key, value in settings.items()} | {"seed": self.config.seed}
+
+    def train(self, on_history: Callable[[History], None] = lambda _: None) -> Self:
+        """`build`, with a function that is called now and then with all entries so far."""
+        self.__dict__["on_history"] = on_history
+        try:
+            # A request that the cluster cannot meet should not wait for the labels.
+            with session.on_connect(lambda: capacity.worker_slots(self.config, self.config.pretrain.workers)):
+                return self.build()
+        finally:
+            del self.__dict__["on_history"]
+
+    def work(self) -> ModelManifest:
+        job, on_history = self.job(), self.__dict__.get("on_history", lambda _: None)
+        probed = [one.stored for one in self.benchmarks if one.supports("step_forecasting")]
+        work = functools.partial(_train, job, probed, self.folder)
+        if job.plan.updates == 0 or (session.in_worker and job.settings.workers == 1):
+            self._train_here(job, work, lambda metrics: on_history(metrics["history"]))
         else:
-            from ray_paprika.runtime.workers import run_workers
+            with console.progress("Pretraining", job.plan.updates) as show:
 
-            slots = capacity.worker_slots(config, config.pretrain.workers)
-            # A thread with too little work only spins, which on a busy machine slows a step many times over.
-            useful = math.ceil(head_weights(self.width, job.objectives, job.settings) / WEIGHTS_PER_THREAD)
-            slots = dataclasses.replace(slots, cpus=min(slots.cpus, useful))
-            steps = job.settings.epochs * math.ceil(self.labels.manifest.segments / job.settings.batch_size)
-            with console.polled_progress("Pretraining", steps, lambda: self._relay_progress(on_history)):
-                run_workers(functools.partial(_train_on_worker, job), slots, job.folder)
-        progress = storage.read_json(self.artifact / "progress.json")
-        storage.delete(self.artifact / "checkpoint.safetensors")
-        if self.benchmarks:
-            console.say(f"Kept epoch {progress['best_epoch']}, chosen on validation forecasting")
-        return {"history": progress["history"], "best_epoch": progress["best_epoch"]}
+                def on_report(metrics: dict[str, Any]) -> None:
+                    show(metrics["update"])
+                    on_history(metrics["history"])
 
-    def job(self) -> "PretrainingJob":
-        from ray_paprika.pretraining.batches import Shard
-        from ray_paprika.pretraining.loop import PretrainingJob
+                self._train_on_workers(job, work, on_report)
+        manifest = ModelManifest(updates=job.plan.updates, **storage.read_json(self / "train/result.json"))
+        storage.delete_folder(self / "train")
+        if probed and job.settings.keeps_best:
+            console.say(
+                f"Kept update {manifest.kept_update:,} of {manifest.updates:,}, by validation forecasting"
+            )
+        return manifest
 
-        config, (start, paths), rows = self.config, self.inputs, self.labels.manifest.rows
-        return PretrainingJob(
-            self.artifact.folder,
-            config.pretrain,
+    def job(self) -> "Job":
+        from ray_paprika.pretraining.adapter import adapter_class
+        from ray_paprika.pretraining.loop import Job
+
+        config, settings, labels = self.config, self.config.pretrain, self.labels
+        plan = BatchPlan(
+            [Shard(*shard) for shard in labels.training_shards()],
+            targets_of(config, labels.graph.manifest.model_dump()),
+            settings.batch_size,
+            WINDOW if adapter_class(self.start.manifest.kind).reads_the_past else 1,
+            epochs_for(settings, labels.manifest.segments),
             config.seed,
-            start / "start",
-            [
-                Shard(count, paths[index], self.labels.shard(index))
-                for index, count in enumerate(rows)
-                if count
-            ],
-            self.objectives,
-            [benchmark.stored for benchmark in self.benchmarks],
-            in_memory=sum(rows) * 4 * self.width * config.pretrain.workers <= config.resources.cache_gb * 1e9,
-            compile=config.resources.compile,
+        )
+        resources, knowledge = config.resources, self.start.knowledge.build().folder
+        return Job(
+            settings, plan, self.start / "adapter", knowledge, resources.checkpoint_seconds, resources.compile
         )
 
-    def _relay_progress(self, on_history: Callable[[History], None]) -> int:
-        if not storage.exists(self.artifact / "progress.json"):
-            return 0
-        progress = storage.read_json(self.artifact / "progress.json")
-        on_history(progress["history"])
-        return int(progress["step"])
+    def _train_here(self, job: "Job", work: Callable[..., None], on_report: OnReport) -> None:
+        """A sweep's trial is a worker already, so it is spared Ray Train's start-up."""
+        import torch
+
+        def report(metrics: dict[str, Any], checkpoint: bytes | None) -> None:
+            if checkpoint:
+                storage.write_bytes(self / f"train/alone/{checkpoint_name(metrics['update'])}", checkpoint)
+                for older in checkpoints(self / "train")[1:]:
+                    storage.delete(str(older.path))
+            on_report(metrics)
+
+        saved = latest_whole(self / "train")
+        device = torch.device(own_device() if session.in_worker else "cpu")
+        work(saved.path, device, job.plan.batches(saved.update), report)
+
+    def _train_on_workers(self, job: "Job", work: Callable[..., None], on_report: OnReport) -> None:
+        from ray_paprika.runtime.workers import Feed, WorkersLost, run_workers
+
+        saved, failures = latest_whole(self / "train"), 0
+        ahead = max(self.config.resources.cache_gb * 1e9, LEAST_READ_AHEAD)
+        while True:
+            # A checkpoint of the last update leaves nothing to read, but a dataset cannot be empty.
+            rounds = job.plan.rounds_after(saved.update) or job.plan.rounds[-1:]
+            feed = Feed(rounds, functools.partial(job.plan.batches_of, saved.update), ahead)
+            loop = functools.partial(_on_worker, functools.partial(work, saved.path))
+            try:
+                return run_workers(loop, self._slots(job), self / "train", feed=feed, on_report=on_report)
+            except WorkersLost:
+                before, saved = saved, latest_whole(self / "train")
+                failures = failures + 1 if saved.update == before.update else 1
+                if failures == ATTEMPTS:
+                    raise
+                console.warn(f"Pretraining lost a worker, and goes on from update {saved.update:,}.")
+
+    def _slots(self, job: "Job") -> capacity.Slots:
+        slots = capacity.worker_slots(self.config, job.settings.workers)
+        # A thread with too little work only spins, which on a busy machine slows a step many times over.
+        weights = head_weights(self.start.knowledge.manifest.width, job.plan.targets, job.settings)
+        return dataclasses.replace(slots, cpus=min(slots.cpus, math.ceil(weights / WEIGHTS_PER_THREAD)))
 
 
-def _train_on_worker(job: "PretrainingJob", device: "torch.device") -> None:
+def _on_worker(work: Callable[..., None], device: "torch.device") -> None:
+    from ray_paprika.runtime import workers
+
+    def report(metrics: dict[str, Any], checkpoint: bytes | None) -> None:
+        workers.report(metrics, checkpoint, checkpoint_name(metrics["update"]))
+
+    work(device, workers.own_batches(), report)
+
+
+def _train(
+    job: "Job",
+    probed: list["StoredBenchmark"],
+    folder: str,
+    checkpoint: str | None,
+    device: "torch.device",
+    batches: Any,
+    report: Any,
+) -> None:
+    from ray_paprika.evaluation.probe import ForecastingProbe
+    from ray_paprika.evaluation.transfer import save_step_head
     from ray_paprika.pretraining.loop import Trainer
-    from ray_paprika.runtime.workers import ray_data_feed
 
-    Trainer(job, device).run(ray_data_feed)
-
-
-def import_checkpoint(config: Config, path: str, width: int) -> Artifact:
-    """An adapter trained elsewhere, stored as if it had been trained here."""
-    artifact = Artifact.of(config.output, "pretrain", storage.content_hash(path), width)
-
-    def make() -> dict[str, Any]:
-        from ray_paprika.pretraining.adapter import Adapter
-
-        adapter = Adapter.load(path)
-        if adapter.width != width:
-            raise UserError(f"{path} takes features of width {adapter.width}, but yours have width {width}.")
-        adapter.save(artifact / "adapter")
-        return {"history": [], "best_epoch": 0}
-
-    return artifact.build(make)
+    probe = ForecastingProbe(probed) if probed else None
+    trainer = Trainer(job, device, probe, storage.read_bytes(checkpoint) if checkpoint else None)
+    adapter, record = trainer.run(batches, report), trainer.record
+    if trainer.rank == 0:
+        adapter.save(f"{folder}/adapter")
+        if record.kept_update:
+            save_step_head(trainer.model.heads, folder)
+        storage.write_json(
+            f"{folder}/train/result.json", {"history": record.history, "kept_update": record.kept_update}
+        )

@@ -1,132 +1,129 @@
-"""The adapter: what pretraining keeps."""
+"""The adapter: what pretraining keeps. The kinds are in `adapters/`."""
 
-import argparse
-import io
 import os
-import pickle
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
-from ray_paprika.pretraining.context import CausalContext
-from ray_paprika.readers.features import segment_features
+from ray_paprika.labels.objectives import Target
+from ray_paprika.plugins import load_named
+from ray_paprika.pretraining.adapters import ADAPTERS
+from ray_paprika.pretraining.answer_heads import AnswerHeads
+from ray_paprika.pretraining.release import release_weights
+from ray_paprika.readers.features import features_of
 from ray_paprika.settings.base import resolve_path
+from ray_paprika.settings.schema import Pretrain
 from ray_paprika.store import storage
 
 WEIGHTS, DESCRIPTION = "adapter.safetensors", "adapter.json"
-RELEASE_KEYS = ["adapter.0.bias", "adapter.0.weight", "adapter.2.bias", "adapter.2.weight"]
 
 
 class Adapter(nn.Module):
     """Maps one video's (segments, width) features, in time order, to new ones of the same shape.
 
-    `paper` is a bottleneck MLP. `residual` adds that MLP to its input and starts as the identity.
-    `context` is `residual` on top of a summary of what the video has shown so far.
+    A subclass needs only `forward`, which must read no later segment. What its constructor passes on to
+    this one is saved as JSON, and given back to it on loading.
     """
 
-    mean: Tensor
-    spread: Tensor
+    reads_the_past: ClassVar[bool] = True  # if not, training shuffles single segments
 
-    def __init__(self, kind: str, width: int, bottleneck: int, article_sizes: Sequence[int] = ()) -> None:
+    def __init__(self, kind: str, width: int, **shape: Any) -> None:
         super().__init__()
         self.kind, self.width = kind, width
-        self.description: dict[str, Any] = {
-            "kind": kind,
-            "width": width,
-            "bottleneck": bottleneck,
-            "article_sizes": list(article_sizes),
-        }
-        self.context = CausalContext(width, article_sizes) if kind == "context" else nn.Identity()
-        last = nn.Linear(bottleneck, width)
-        self.adapter = nn.Sequential(nn.Linear(width, bottleneck), nn.ReLU(), last)
-        if kind != "paper":
-            nn.init.zeros_(last.weight)
-            nn.init.zeros_(last.bias)
-            self.register_buffer("mean", torch.zeros(width))
-            self.register_buffer("spread", torch.ones(width))
+        self.description: dict[str, Any] = {"kind": kind, "width": width, **shape}
 
     @classmethod
-    def fitted(cls, kind: str, knowledge: Knowledge, videos: Sequence[np.ndarray]) -> Self:
-        """An untrained adapter whose statistics come from a sample of the corpus."""
-        sizes = np.diff(knowledge.article_bounds).tolist() if kind == "context" else []
-        adapter = cls(kind, knowledge.embeddings.shape[1], bottleneck=1, article_sizes=sizes)
-        if isinstance(adapter.context, CausalContext):
-            adapter.context.fit(knowledge.embeddings, videos)
-        if kind != "paper":
-            rows = np.concatenate([adapter.encode(video) for video in videos])
-            adapter.mean.copy_(torch.from_numpy(rows.mean(0)))
-            adapter.spread.copy_(torch.from_numpy(spread_of(rows)))
-        return adapter
+    def create(cls, settings: Pretrain, knowledge: Knowledge, videos: Sequence[np.ndarray]) -> Self:
+        """An untrained adapter. Any statistics come from `videos`, a sample of the corpus."""
+        return cls(settings.adapter, knowledge.embeddings.shape[1])
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.refine(self.context(features))
+    def for_articles(self, knowledge: Knowledge) -> Self:
+        """This adapter, ready to go on training with these articles."""
+        return self
 
-    def refine(self, rows: Tensor) -> Tensor:
-        """The trained part. It reads one row at a time, so training can shuffle rows."""
-        if self.kind == "paper":
-            return self.adapter(rows)
-        return rows + self.spread * self.adapter(self.standardize(rows))
+    def untrained(self) -> Self:
+        """The same adapter with its statistics, but with new weights."""
+        fresh = type(self)(**self.description)
+        fresh.load_state_dict(dict(self.named_buffers()), strict=False)
+        return fresh
 
-    def standardize(self, rows: Tensor) -> Tensor:
-        return rows if self.kind == "paper" else (rows - self.mean) / self.spread
+    def heads(self, targets: Sequence[Target], settings: Pretrain, knowledge: Knowledge) -> nn.Module:
+        """What training adds: a module that takes this adapter and a batch, and gives each target's loss."""
+        return AnswerHeads(self.width, targets, settings)
 
-    @torch.no_grad()
-    def encode(self, features: np.ndarray) -> np.ndarray:
-        """Encode one video, given as (segments, width) or (segments, clips, width) of any float type."""
-        try:
-            rows = segment_features(np.asarray(features), self.width)
-        except ValueError as error:
-            raise UserError(f"Cannot encode these features: {error}.") from None
-        return self(torch.tensor(rows, device=next(self.parameters()).device)).cpu().numpy()
+    def for_heads(self, features: Tensor, positions: Tensor) -> Tensor:
+        """What `AnswerHeads` read, for videos laid end to end. Each starts at position 0."""
+        starts = (positions == 0).nonzero()[1:, 0].tolist()
+        return torch.cat([self(video) for video in features.tensor_split(starts)])
+
+    def advance(self, features: Tensor, state: Any) -> tuple[Tensor, Any]:
+        """The next segments of a stream, and the state for those after. This default keeps all the past."""
+        if not self.reads_the_past:
+            return self(features), None
+        video = features if state is None else torch.cat([state, features])
+        return self(video)[-len(features) :], video
+
+    def stream(self) -> "Stream":
+        return Stream(self)
+
+    def encode(self, features: Any) -> np.ndarray:
+        """Encode one video: a feature file's path, or an array of (segments, width) of any float type."""
+        return self.stream().encode(features)
 
     def save(self, folder: str) -> None:
         storage.write_bytes(f"{folder}/{WEIGHTS}", safetensors.torch.save(self.state_dict()))
         storage.write_json(f"{folder}/{DESCRIPTION}", self.description)
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Adapter":
         """From an adapter's folder, or from a checkpoint file of the authors' release."""
         path = resolve_path(path)
-        if storage.is_folder(path):
-            adapter = cls(**storage.read_json(f"{path}/{DESCRIPTION}"))
-            weights = safetensors.torch.load(storage.read_bytes(f"{path}/{WEIGHTS}"))
-        else:
-            weights = _release_weights(path)
-            adapter = cls("paper", weights["adapter.0.weight"].shape[-1], len(weights["adapter.0.weight"]))
         try:
+            if storage.is_folder(path):
+                description = storage.read_json(f"{path}/{DESCRIPTION}")
+                weights = safetensors.torch.load(storage.read_bytes(f"{path}/{WEIGHTS}"))
+            else:
+                weights = release_weights(path)
+                bottleneck, width = weights["adapter.0.weight"].shape
+                description = {"kind": "paper", "width": width, "bottleneck": bottleneck}
+            adapter = adapter_class(description["kind"])(**description)
             adapter.load_state_dict(weights)
-        except RuntimeError as error:
-            raise UserError(f"{path} does not hold an adapter: {error}") from None
+        except (RuntimeError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+            raise UserError(
+                f"{path} does not hold an adapter: {error}. Give the `model` folder that a run printed."
+            ) from None
         return adapter.eval()
+
+
+class Stream:
+    """Encodes one video chunk by chunk, to the same values as all at once."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter, self.state = adapter, None
+
+    @torch.no_grad()
+    def encode(self, features: Any) -> np.ndarray:
+        rows = torch.tensor(features_of(features, self.adapter.width))
+        device = next(self.adapter.parameters()).device
+        encoded, self.state = self.adapter.advance(rows.to(device), self.state)
+        return encoded.cpu().numpy()
+
+
+def adapter_class(kind: str) -> type[Adapter]:
+    found = load_named(ADAPTERS.get(kind, kind), "adapter", ADAPTERS)
+    if not (isinstance(found, type) and issubclass(found, Adapter)):
+        raise UserError(f"The adapter {kind} must be a subclass of ray_paprika.Adapter.")
+    return found
 
 
 def spread_of(rows: np.ndarray) -> np.ndarray:
     """The standard deviation of each dimension, or 1 where it is constant."""
     spread = rows.std(0)
     return np.where(spread > 1e-4 * spread.mean(), spread, np.float32(1))
-
-
-def _release_weights(path: str) -> dict[str, Tensor]:
-    try:
-        with torch.serialization.safe_globals([argparse.Namespace]):
-            saved: Any = torch.load(io.BytesIO(storage.read_bytes(path)), "cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, ValueError, IndexError, KeyError):
-        raise UserError(
-            f"{path} is damaged, or holds more than tensors and plain values, so it was not loaded. "
-            "Give an adapter's folder or a checkpoint of the Paprika release."
-        ) from None
-    state = saved.get("state_dict", saved) if isinstance(saved, dict) else {}
-    weights = {str(key).removeprefix("module."): value for key, value in state.items()}
-    # The release saves its answer heads beside the adapter.
-    found = sorted(
-        key for key, value in weights.items() if key.startswith("adapter.") and torch.is_tensor(value)
-    )
-    if found != RELEASE_KEYS:
-        raise UserError(f"{path} must have the keys {RELEASE_KEYS}, but has {found or list(weights)[:8]}.")
-    return {key: weights[key] for key in found}

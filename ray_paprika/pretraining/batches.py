@@ -1,143 +1,170 @@
-"""Shuffled batches that are the same on one, two, four or eight workers.
+"""The batches of a whole training, as a function of the seed. The state to resume from is one integer.
 
-An epoch lays the shards end to end in random order, each shuffled inside, and cuts that line into lanes.
-Every batch takes its next few rows from each lane. A worker reads only the lanes that it owns.
+An epoch takes the shards in random order, a few at a time: a round. Each worker reads its own stretch of a
+round's videos, shuffles them, and cuts them into its share of each of the round's batches. A batch holds
+whole videos, laid end to end; a long video counts as several, and with a `window` of 1 so does every one.
 """
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import torch
+import pyarrow.compute as pc
 
-from ray_paprika.labels.objectives import Objective
+from ray_paprika.labels.objectives import Target
 from ray_paprika.readers import shards
 from ray_paprika.store import storage
 
-LANES = 8
-Item = TypeVar("Item")
-# Applies a loader to requests, in order. Ray Data can stand in for the built-in `map`.
-Feed = Callable[[Callable[[Any], pa.Table], Iterable[Any]], Iterator[pa.Table]]
+if TYPE_CHECKING:
+    import torch
+
+ROUND_SHARDS = 6
+WINDOW = 256  # segments; 41 minutes
+Arrays = dict[str, np.ndarray]  # a batch on its way to the trainer
 
 
 class Shard(NamedTuple):
     rows: int
-    inputs: str
+    features: str  # may hold more videos than the labels
     labels: str
 
 
-class Piece(NamedTuple):
-    """A run of rows from one epoch's shuffle of a shard."""
-
-    shard: Shard
-    shuffle: tuple[int, int, int]  # seed, epoch, shard number
-    start: int
-    stop: int
+class Round(NamedTuple):
+    epoch: int
+    shards: tuple[int, ...]
+    first_update: int
+    updates: int
 
 
 class Batch(NamedTuple):
-    rows: torch.Tensor
-    positives: list[torch.Tensor]  # per objective, flat indices into its (rows, classes) logits
-    global_rows: int
-
-
-def load_shard(columns: Sequence[str], shard: Shard) -> pa.Table:
-    inputs = storage.read_table(shard.inputs, ["features"])
-    return storage.read_table(shard.labels, list(columns)).append_column("features", inputs["features"])
-
-
-def cut(table: pa.Table, piece: Piece) -> pa.Table:
-    return table.take(np.random.default_rng(piece.shuffle).permutation(len(table))[piece.start : piece.stop])
-
-
-def load_piece(columns: Sequence[str], piece: Piece) -> pa.Table:
-    return cut(load_shard(columns, piece.shard), piece)
+    features: "torch.Tensor"
+    positions: "torch.Tensor"  # in the window, from 0
+    steps: "torch.Tensor"  # each segment's decoded step, else its best match
+    labels: list[tuple["torch.Tensor", "torch.Tensor"]]  # per target: the row of each label, and the labels
 
 
 @dataclass(frozen=True)
 class BatchPlan:
     shards: Sequence[Shard]
-    objectives: Sequence[Objective]
-    width: int
-    batch_size: int
+    targets: Sequence[Target]
+    batch_size: int  # segments, over all workers
+    window: int
+    epochs: float
     seed: int
-    rank: int = 0
-    workers: int = 1
 
     @functools.cached_property
-    def rows(self) -> int:
-        return sum(shard.rows for shard in self.shards)
+    def rounds(self) -> list[Round]:
+        rounds, update = [], 0
+        for epoch in range(math.ceil(self.epochs)):
+            order = np.random.default_rng((self.seed, epoch)).permutation(len(self.shards))
+            of_epoch = []
+            for group in np.array_split(order, math.ceil(len(order) / ROUND_SHARDS)):
+                rows = sum(self.shards[index].rows for index in group)
+                of_epoch.append((tuple(group.tolist()), math.ceil(rows / self.batch_size)))
+            end = update + math.ceil(min(1, self.epochs - epoch) * sum(count for _, count in of_epoch))
+            for group, count in of_epoch:
+                if update < end:
+                    rounds.append(Round(epoch, group, update, min(count, end - update)))
+                    update += rounds[-1].updates
+        return rounds
 
     @property
-    def steps(self) -> int:
-        return math.ceil(self.rows / self.batch_size)
+    def updates(self) -> int:
+        return sum(one.updates for one in self.rounds)
 
-    def batches(self, epochs: range, feed: Feed, in_memory: bool) -> Iterator[Batch]:
-        columns = [objective.column for objective in self.objectives]
-        pieces = (piece for epoch in epochs for piece in self._pieces(epoch))
-        if in_memory:
-            held = dict(
-                zip(self.shards, feed(functools.partial(load_shard, columns), self.shards), strict=True)
+    @property
+    def epoch_ends(self) -> set[int]:
+        return set({one.epoch: one.first_update + one.updates for one in self.rounds}.values())
+
+    def rounds_after(self, done: int) -> list[Round]:
+        return [one for one in self.rounds if one.first_update + one.updates > done]
+
+    def batches(self, done: int = 0, rank: int = 0, workers: int = 1) -> Iterator[Arrays]:
+        for one in self.rounds_after(done):
+            yield from self.batches_of(done, one, rank, workers)
+
+    def batches_of(self, done: int, one: Round, rank: int, workers: int) -> Iterator[Arrays]:
+        """One worker's batches of a round, but for those of the first `done` updates."""
+        segments = self._stretch(one, rank, workers)
+        starts = np.flatnonzero(segments["segment"] % self.window == 0)
+        lengths = np.diff(starts, append=len(segments["segment"]))
+        order = np.random.default_rng((self.seed, one.first_update, rank)).permutation(len(starts))
+        starts, lengths = starts[order], lengths[order]
+        rows = sum(self.shards[index].rows for index in one.shards)
+        share = self.batch_size * lengths.sum() / rows
+        # A window goes to the batch that its middle falls into.
+        middles = np.cumsum(lengths) - lengths / 2
+        for number in range(max(0, done - one.first_update), one.updates):
+            first, last = np.searchsorted(middles, [number * share, (number + 1) * share])
+            first = min(first, len(starts) - 1)
+            chosen = slice(first, max(last, first + 1))  # every worker needs something to do
+            yield self._batch(segments, starts[chosen], lengths[chosen])
+
+    def _stretch(self, one: Round, rank: int, workers: int) -> Arrays:
+        """The windows that start in a worker's part of a round, or else the one that covers that part."""
+        chosen = [self.shards[index] for index in one.shards]
+        edges = np.cumsum([0, *(shard.rows for shard in chosen)])
+        first, last = edges[-1] * rank // workers, math.ceil(edges[-1] * (rank + 1) / workers)
+        needed = np.flatnonzero((edges[:-1] < last) & (edges[1:] > first))
+        table = pa.concat_tables(_read(chosen[index]) for index in needed)
+        starts = np.flatnonzero(table["segment"].to_numpy() % self.window == 0)
+        begin, end = np.searchsorted(starts, np.array([first, last]) - edges[needed[0]])
+        bounds = np.append(starts, len(table))
+        wanted = slice(bounds[min(begin, end - 1)], bounds[end])
+        # Labels are computed on whole videos.
+        arrays = {"segment": table["segment"].to_numpy()[wanted], "steps": _steps(table)[wanted]}
+        arrays["features"] = shards.from_vector_column(table["features"])[wanted]
+        for number, target in enumerate(self.targets):
+            rows, arrays[f"labels/{number}"] = target.labels(table)
+            arrays[f"bounds/{number}"] = np.searchsorted(rows, np.arange(wanted.start, wanted.stop + 1))
+        return arrays
+
+    def _batch(self, segments: Arrays, starts: np.ndarray, lengths: np.ndarray) -> Arrays:
+        rows = _ranges(starts, lengths)
+        batch = {"features": segments["features"][rows], "steps": segments["steps"][rows].astype(np.int64)}
+        batch["positions"] = rows - np.repeat(starts, lengths)
+        for number in range(len(self.targets)):
+            bounds = segments[f"bounds/{number}"]
+            counts = bounds[rows + 1] - bounds[rows]
+            batch[f"rows/{number}"] = np.repeat(np.arange(len(rows)), counts)
+            batch[f"labels/{number}"] = segments[f"labels/{number}"][_ranges(bounds[rows], counts)].astype(
+                np.int64
             )
-            tables: Iterator[pa.Table] = (cut(held[piece.shard], piece) for piece in pieces)
-        else:
-            tables = feed(functools.partial(load_piece, columns), pieces)
-        unread: dict[int, pa.Table] = {}
-        for step in (step for _ in epochs for step in range(self.steps)):
-            size = min(self.batch_size, self.rows - step * self.batch_size)
-            parts = []
-            for lane, wanted in list(enumerate(self._shares(size).tolist()))[self.rank :: self.workers]:
-                while wanted:
-                    table = unread.get(lane) or next(tables)
-                    parts.append(table.slice(0, wanted))
-                    unread[lane] = table.slice(len(parts[-1]))
-                    wanted -= len(parts[-1])
-            yield self._tensors(parts, size)
-
-    def _shares(self, rows: int) -> np.ndarray:
-        lanes = math.ceil(LANES / self.workers) * self.workers
-        return (rows + np.arange(lanes)[::-1]) // lanes
-
-    def _pieces(self, epoch: int) -> list[Piece]:
-        """This worker's pieces, in the order in which its batches will need them."""
-        order = np.random.default_rng((self.seed, epoch)).permutation(len(self.shards)).tolist()
-        edges = np.cumsum([0, *(self.shards[index].rows for index in order)]).tolist()
-        full, rest = divmod(self.rows, self.batch_size)
-        shares = self._shares(self.batch_size)
-        lane_edges = np.cumsum([0, *(shares * full + self._shares(rest))]).tolist()
-        needed = []
-        for lane in range(self.rank, len(shares), self.workers):
-            for place, index in enumerate(order):
-                start, stop = max(lane_edges[lane], edges[place]), min(lane_edges[lane + 1], edges[place + 1])
-                if start < stop:
-                    rows = start - edges[place], stop - edges[place]
-                    piece = Piece(self.shards[index], (self.seed, epoch, index), *rows)
-                    needed.append(((start - lane_edges[lane]) // shares[lane], start, piece))
-        return [piece for _, _, piece in sorted(needed)]
-
-    def _tensors(self, parts: list[pa.Table], global_rows: int) -> Batch:
-        if not parts:  # a last batch can have fewer rows than there are workers
-            nothing = [torch.empty(0, dtype=torch.int64) for _ in self.objectives]
-            return Batch(torch.empty(0, self.width), nothing, global_rows)
-        table = pa.concat_tables(parts)
-        positives = []
-        for objective in self.objectives:
-            rows, labels = shards.from_list_column(table[objective.column])
-            positives.append(torch.from_numpy(rows * objective.classes + labels))
-        return Batch(
-            torch.from_numpy(shards.from_vector_column(table["features"]).copy()), positives, global_rows
-        )
+        return batch
 
 
-def prefetched(items: Iterator[Item], depth: int = 8) -> Iterator[Item]:
-    """Makes the next items in a thread while the caller works on this one."""
-    with ThreadPoolExecutor(1) as thread:
-        waiting = [thread.submit(next, items, None) for _ in range(depth)]
-        while (item := waiting.pop(0).result()) is not None:
-            waiting.append(thread.submit(next, items, None))
-            yield item
+def on_device(arrays: Arrays, device: Any) -> Batch:
+    import torch
+
+    def sent(name: str) -> "torch.Tensor":
+        tensor = torch.from_numpy(arrays[name])
+        return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+    targets = range(sum(name.startswith("labels/") for name in arrays))
+    labels = [(sent(f"rows/{number}"), sent(f"labels/{number}")) for number in targets]
+    return Batch(sent("features"), sent("positions"), sent("steps"), labels)
+
+
+def _read(shard: Shard) -> pa.Table:
+    labels = storage.read_table(shard.labels)
+    features = storage.read_table(shard.features, ["video_id", "features"])
+    if len(features) != len(labels):
+        features = features.filter(pc.is_in(features["video_id"], pc.unique(labels["video_id"])))
+    return labels.append_column("features", features["features"])
+
+
+def _steps(table: pa.Table) -> np.ndarray:
+    best = pc.list_element(table["vsm"], 0).to_numpy()
+    if "step" not in table.column_names:
+        return best
+    decoded = table["step"].to_numpy()
+    return np.where(decoded < 0, best, decoded)
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The numbers of several ranges, end to end."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

@@ -1,178 +1,184 @@
 """The pretraining loop. It runs alone, or as one rank of an initialised process group."""
 
-import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 import torch.distributed as dist
-from torch import nn
+from torch import Tensor, nn
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import bf16_compress_hook
 
 from ray_paprika.errors import UserError
-from ray_paprika.evaluation.benchmark import StoredBenchmark
-from ray_paprika.evaluation.probe import ForecastingProbe
-from ray_paprika.labels.objectives import Objective
+from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.pretraining.adapter import Adapter
-from ray_paprika.pretraining.batches import Batch, BatchPlan, Feed, Shard, prefetched
+from ray_paprika.pretraining.answer_heads import step_head
+from ray_paprika.pretraining.batches import Arrays, Batch, BatchPlan, on_device
 from ray_paprika.pretraining.checkpoint import Record, load_checkpoint, save_checkpoint
-from ray_paprika.pretraining.heads import PretrainingModel
+from ray_paprika.pretraining.choice import Probe, is_best
+from ray_paprika.pretraining.schedule import learning_rate
 from ray_paprika.settings.schema import Pretrain
-from ray_paprika.store import storage
 
-STEP_HEADS = ("vnm", "vsm", "ds")  # the first one trained is kept, for knowledge transfer
-PROGRESS_EVERY_SECONDS = 2
+PARTS = 10  # losses are logged after each, and with each checkpoint
+CLOCK_EVERY_UPDATES = 10
+PROGRESS_EVERY_SECONDS = 5
+# Takes the metrics and, now and then on the first worker, a checkpoint. All workers call it alike.
+Report = Callable[[dict[str, Any], bytes | None], None]
 
 
 @dataclass(frozen=True)
-class PretrainingJob:
-    folder: str
+class Job:
     settings: Pretrain
-    seed: int
-    start: str  # an adapter whose untrained parts are fitted to the corpus
-    shards: Sequence[Shard]
-    objectives: Sequence[Objective]
-    benchmarks: Sequence[StoredBenchmark] = ()
-    in_memory: bool = True
+    plan: BatchPlan
+    start: str  # the adapter's folder
+    knowledge: str
+    checkpoint_seconds: float = 120
     compile: bool = False
 
 
-def initial_model(job: PretrainingJob) -> PretrainingModel:
-    start = Adapter.load(job.start)
-    torch.manual_seed(job.seed)
-    adapter = Adapter(start.kind, start.width, job.settings.bottleneck, start.description["article_sizes"])
-    adapter.load_state_dict(dict(start.named_buffers()), strict=False)
-    return PretrainingModel(adapter, job.objectives, job.settings)
+class Model(nn.Module):
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.adapter = Adapter.load(job.start).train()
+        torch.manual_seed(job.plan.seed)
+        self.heads = self.adapter.heads(job.plan.targets, job.settings, Knowledge.load(job.knowledge))
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.heads(self.adapter, batch)
+
+
+class Meter:
+    """Sums since the last entry of the history."""
+
+    def __init__(self, weights: Tensor) -> None:
+        self.losses, self.segments = torch.zeros_like(weights), 0
+        self.started, self.waited = time.perf_counter(), 0.0
 
 
 class Trainer:
-    def __init__(self, job: PretrainingJob, device: torch.device) -> None:
-        self.job, self.device, self.on_gpu = job, device, device.type == "cuda"
-        self.rank, self.workers = (
-            (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
+    def __init__(
+        self, job: Job, device: torch.device, probe: Probe | None = None, checkpoint: bytes | None = None
+    ) -> None:
+        self.job, self.device, self.probe = job, device, probe
+        self.rank = dist.get_rank() if dist.is_initialized() else 0
+        self.workers = dist.get_world_size() if dist.is_initialized() else 1
+        self.model = Model(job).to(device)
+        optimizer = torch.optim.AdamW if job.settings.optimizer == "adamw" else torch.optim.Adam
+        self.optimizer = optimizer(
+            self.model.parameters(), weight_decay=job.settings.weight_decay, fused=True
         )
-        self.model = initial_model(job).to(device)
-        rate, decay = job.settings.learning_rate, job.settings.weight_decay
-        self.optimizer = torch.optim.Adam(self.model.parameters(), rate, weight_decay=decay, fused=True)
-        self.record = load_checkpoint(f"{job.folder}/checkpoint.safetensors", self.model, self.optimizer)
-        self.weights = torch.tensor([objective.weight for objective in job.objectives], device=device)
-        self.probes = [ForecastingProbe(b, self.model.adapter) for b in job.benchmarks if self.rank == 0]
-        self.plan = BatchPlan(
-            job.shards,
-            job.objectives,
-            self.model.adapter.width,
-            job.settings.batch_size,
-            job.seed,
-            self.rank,
-            self.workers,
-        )
-        self.forward: nn.Module = self.model
-        if self.workers > 1:
-            parallel = nn.parallel.DistributedDataParallel(
-                self.model, broadcast_buffers=False, gradient_as_bucket_view=True
-            )
-            if self.on_gpu:
-                parallel.register_comm_hook(None, bf16_compress_hook)
-            self.forward = parallel
+        self.record = load_checkpoint(checkpoint, self.model, self.optimizer) if checkpoint else Record()
+        self.weights = torch.tensor([target.weight for target in job.plan.targets], device=device)
+        self.updates, self.epoch_ends = job.plan.updates, job.plan.epoch_ends
+        self.part_ends = {-(-self.updates * part // PARTS): part for part in range(1, PARTS + 1)}
+        self.forward: nn.Module = self._in_parallel() if self.workers > 1 else self.model
         if job.compile:
             self.forward.compile(dynamic=True)
 
-    def run(self, feed: Feed = map, on_epoch: Callable[[dict[str, float]], None] = lambda _: None) -> None:
-        """Train the epochs that the checkpoint lacks, then write the chosen adapter into the job's folder."""
+    def run(self, batches: Iterable[Arrays], report: Report = lambda metrics, checkpoint: None) -> Adapter:
+        """Train on the batches that follow the checkpoint. Returns the adapter to keep."""
         torch.set_flush_denormal(True)
-        if not self.record.history:
-            self._close_epoch({"epoch": 0})
-        epochs = range(len(self.record.history), self.job.settings.epochs + 1)
-        batches = prefetched(map(self.pinned, self.plan.batches(epochs, feed, self.job.in_memory)))
-        for epoch in epochs:
-            self._close_epoch(self._train_epoch(epoch, batches))
-            on_epoch(self.record.history[-1])
-        if self.rank == 0:
-            self._save_choice()
+        record, meter = self.record, Meter(self.weights)
+        if not record.history and self.job.settings.start_competes:
+            self._add_entry({})
+        reported = saved = idle_since = time.perf_counter()
+        for arrays in batches:
+            meter.waited += time.perf_counter() - idle_since
+            batch = on_device(arrays, self.device)
+            meter.losses += self.step(batch) * len(batch.features)
+            meter.segments += len(batch.features)
 
-    def step(self, batch: Batch) -> torch.Tensor:
-        """One update. Returns this worker's summed losses, without waiting for the device."""
-        rows, *positives = (t.to(self.device, non_blocking=True) for t in (batch.rows, *batch.positives))
+            reports, saves = self._due(reported, saved)
+            if saves or record.update in self.part_ends or self._is_candidate():
+                self._add_entry(self._figures(meter))
+                meter, reports = Meter(self.weights), True
+            if reports:
+                checkpoint = (
+                    save_checkpoint(self.model, self.optimizer, record) if saves and not self.rank else None
+                )
+                report({"update": record.update, "history": record.history}, checkpoint)
+                reported = time.perf_counter()
+                saved = reported if saves else saved
+            idle_since = time.perf_counter()
+        self.model.load_state_dict(record.kept_weights, strict=False)
+        return self.model.adapter.eval()
+
+    def step(self, batch: Batch) -> Tensor:
+        """One update. Returns each target's loss."""
+        # Seeding each update leaves no random state to save.
+        torch.manual_seed(hash((self.job.plan.seed, self.record.update, self.rank)) % 2**32)
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(self.job.settings, self.record.update, self.updates)
         self.optimizer.zero_grad()
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.on_gpu):
-            losses = self.forward(rows, positives)
-        # DDP averages over workers; this makes that the mean over the global batch.
-        (losses @ self.weights * (self.workers / batch.global_rows)).backward()
+        losses = self.forward(batch)
+        (losses @ self.weights).backward()
         self.optimizer.step()
+        self.record.update += 1
         return losses.detach()
 
-    def pinned(self, batch: Batch) -> Batch:
-        if not self.on_gpu:
-            return batch
-        return Batch(
-            batch.rows.pin_memory(), [flat.pin_memory() for flat in batch.positives], batch.global_rows
+    def _in_parallel(self) -> nn.Module:
+        parallel = nn.parallel.DistributedDataParallel(
+            self.model, broadcast_buffers=False, gradient_as_bucket_view=True, find_unused_parameters=True
         )
+        if self.device.type == "cuda":
+            parallel.register_comm_hook(None, bf16_compress_hook)
+        return parallel
 
-    def _train_epoch(self, epoch: int, batches: Iterator[Batch]) -> dict[str, float]:
-        totals, waited = torch.zeros_like(self.weights, dtype=torch.float64), 0.0
-        started = reported = idle_since = time.perf_counter()
-        for step, batch in enumerate(itertools.islice(batches, self.plan.steps), 1):
-            waited += time.perf_counter() - idle_since
-            totals += self.step(batch)
-            if self.rank == 0 and time.perf_counter() - reported > PROGRESS_EVERY_SECONDS:
-                self._write_progress((epoch - 1) * self.plan.steps + step)
-                reported = time.perf_counter()
-            idle_since = time.perf_counter()
+    def _due(self, reported: float, saved: float) -> tuple[bool, bool]:
+        """Whether to report, and whether to save. All workers go by the first one's clock."""
+        if self.record.update % CLOCK_EVERY_UPDATES:
+            return False, False
+        now = time.perf_counter()
+        due = [(now - reported >= PROGRESS_EVERY_SECONDS, now - saved >= self.job.checkpoint_seconds)]
         if self.workers > 1:
-            dist.all_reduce(totals)
-        losses = (totals / self.plan.rows).tolist()
+            dist.broadcast_object_list(due)
+        return due[0]
+
+    def _figures(self, meter: Meter) -> dict[str, float]:
+        sums = torch.cat([meter.losses, meter.losses.new_tensor([meter.segments])])
+        if self.workers > 1:
+            dist.all_reduce(sums)
+        losses, segments = (sums[:-1] / sums[-1]).tolist(), float(sums[-1])
         if not np.isfinite(losses).all():
-            raise UserError(f"The loss diverged in epoch {epoch}. Lower pretrain.learning_rate.")
-        seconds = time.perf_counter() - started
+            raise UserError(
+                f"The loss diverged by update {self.record.update}. Lower pretrain.learning_rate."
+            )
+        seconds = time.perf_counter() - meter.started
+        columns = (target.column for target in self.job.plan.targets)
         return {
-            "epoch": epoch,
             "loss/total": float(np.dot(losses, self.weights.tolist())),
-            **{f"loss/{o.column}": loss for o, loss in zip(self.job.objectives, losses, strict=True)},
-            "speed/segments_per_second": self.plan.rows / seconds,
-            "speed/share_waiting_for_data": waited / seconds,
+            **{
+                f"loss/{column.replace(':', '.')}": loss for column, loss in zip(columns, losses, strict=True)
+            },
+            "speed/segments_per_second": segments / seconds,
+            "speed/share_waiting_for_data": meter.waited / seconds,
         }
 
-    def _close_epoch(self, entry: dict[str, float]) -> None:
-        record = self.record
+    def _is_candidate(self) -> bool:
+        """Whether these weights may be kept in place of the last ones."""
+        update = self.record.update
+        return self.job.settings.keeps_best and (update in self.epoch_ends or not update)
+
+    def _add_entry(self, figures: dict[str, float]) -> None:
+        record, update = self.record, self.record.update
+        entry = {"update": update, "epoch": self.job.plan.epochs * update / max(1, self.updates), **figures}
+        if update and update in self.part_ends:
+            entry["part"] = self.part_ends[update]
         record.history.append(entry)
-        if self.rank:
-            return
-        if self.probes:
-            accuracy, error = np.mean([probe(self.model.adapter) for probe in self.probes], 0).tolist()
-            entry |= {"probe/forecasting": accuracy, "probe/standard_error": error}
-        if not self.probes or entry["epoch"] == 0 or self._beats_best(entry):
-            record.best_epoch = int(entry["epoch"])
-            kept = ("adapter.", *self._step_head())
-            weights = self.model.named_parameters()
-            record.best_weights = {k: v.detach().clone() for k, v in weights if k.startswith(kept)}
-        if entry["epoch"]:
-            save_checkpoint(f"{self.job.folder}/checkpoint.safetensors", self.model, self.optimizer, record)
-        self._write_progress(int(entry["epoch"]) * self.plan.steps)
+        if self.probe and (self._is_candidate() or ("part" in entry and self.job.settings.probe)):
+            entry |= self.probe(self.model.adapter.eval())
+            self.model.train()
+        if not (self.probe and self.job.settings.keeps_best):
+            record.kept_update = update
+        elif self._is_candidate() and is_best(entry, record):
+            record.kept_update = update
+            record.kept_weights = {name: value.detach().clone() for name, value in self._lasting_weights()}
 
-    def _beats_best(self, entry: dict[str, float]) -> bool:
-        best = self.record.history[self.record.best_epoch]
-        if best["epoch"] > 0:
-            return entry["probe/forecasting"] > best["probe/forecasting"]
-        if not self.job.settings.start_competes or self.model.adapter.kind == "paper":  # that starts as noise
-            return True
-        # The best of several epochs is partly luck, so it must beat the start by more than the noise.
-        return entry["probe/forecasting"] > best["probe/forecasting"] + best["probe/standard_error"]
-
-    def _step_head(self) -> list[str]:
-        return [f"heads.{column}." for column in STEP_HEADS if column in self.model.heads][:1]
-
-    def _write_progress(self, step: int) -> None:
-        progress = {"step": step, "history": self.record.history, "best_epoch": self.record.best_epoch}
-        storage.write_json(f"{self.job.folder}/progress.json", progress)
-
-    def _save_choice(self) -> None:
-        record: Record = self.record
-        self.model.load_state_dict(record.best_weights, strict=False)
-        self.model.adapter.save(f"{self.job.folder}/adapter")
-        head = {k.removeprefix("heads."): v for k, v in record.best_weights.items() if k.startswith("heads.")}
-        if head and record.best_epoch:
-            storage.write_bytes(f"{self.job.folder}/step_head.safetensors", safetensors.torch.save(head))
-        self._write_progress(self.job.settings.epochs * self.plan.steps)
+    def _lasting_weights(self) -> Iterable[tuple[str, Tensor]]:
+        """The adapter's, and those of the head that knowledge transfer asks."""
+        yield from self.model.adapter.named_parameters("adapter")
+        if found := step_head(self.model.heads):
+            number, head = found
+            yield from head.named_parameters(f"heads.heads.{number}")

@@ -1,106 +1,176 @@
 """Running a training loop on Ray Train's workers, fed by Ray Data."""
 
-import itertools
+import contextlib
 import os
 import tempfile
+import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import ray.train
+import safetensors.numpy
 import torch
-import torch.distributed as dist
-from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.util.queue import Queue
 
 from ray_paprika.errors import UserError
 from ray_paprika.runtime import session
 from ray_paprika.runtime.capacity import Slots
-from ray_paprika.runtime.parallel import ATTEMPTS
+from ray_paprika.runtime.loopback import LoopbackConfig
+from ray_paprika.runtime.parallel import ATTEMPTS, USERS_ERRORS
 from ray_paprika.runtime.streaming import data_library
 from ray_paprika.store import storage
 
-REQUESTS_PER_DATASET = 2048
-READ_AHEAD_BYTES = 1 << 30
-READERS = 2
+MOST_BLOCKS = 1024
+READERS = 2  # per worker
 # Idle threads of NumPy and PyTorch would otherwise spin on the cores that the other one needs.
 SLEEPING_THREADS = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "PASSIVE"}
+Arrays = dict[str, np.ndarray]
 
 
-def run_workers(loop: Callable[[torch.device], None], slots: Slots, folder: str) -> None:
-    """Run `loop(device)` in a process group. After a crash it runs again and must resume by itself."""
+class WorkersLost(UserError):
+    """Training stopped for a reason other than the user's input, so another try may succeed."""
+
+
+class Feed(NamedTuple):
+    """Worker `rank` of `workers` gets the batches of `read(item, rank, workers)` for each item, in order."""
+
+    items: Sequence[Any]
+    read: Callable[[Any, int, int], Iterable[Arrays]]
+    bytes_ahead: float
+
+
+def run_workers(
+    loop: Callable[[torch.device], None],
+    slots: Slots,
+    folder: str,
+    *,
+    feed: Feed | None = None,
+    on_report: Callable[[dict[str, Any]], None] = lambda _: None,
+) -> None:
+    """Run `loop(device)` in a process group. Its checkpoints go into a new folder inside `folder`.
+
+    Without a feed, Ray Train runs it again after a crash, and it must resume by itself. A feed cannot be
+    wound on, so there the caller gets WorkersLost, and may start again from the last checkpoint.
+    """
     session.route_ray_logs()
     name = f"ray-train-{uuid.uuid4().hex[:8]}"  # under a used name, Ray Train would return the old result
-    error_path = f"{folder}/{name}.error"
-
-    def on_each_worker() -> None:
-        session.enter_worker()
-        torch.set_num_threads(slots.cpus)
-        try:
-            loop(get_device())
-        except UserError as error:  # trying again would not help
-            storage.write_bytes(error_path, str(error).encode())
-
     filesystem, inner = storage.locate(folder)
-    TorchTrainer(
-        on_each_worker,
-        torch_config=LoopbackConfig() if session.is_private() else TorchConfig(),
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=slots.count, use_gpu=bool(slots.gpus), resources_per_worker={"CPU": slots.cpus}
-        ),
-        run_config=ray.train.RunConfig(  # type: ignore[call-arg]  # mypy sees Train V1's class
-            name,
-            inner,
-            filesystem,
-            failure_config=ray.train.FailureConfig(max_failures=ATTEMPTS),
-            worker_runtime_env={"env_vars": SLEEPING_THREADS},
-        ),
-    ).fit()
-    if storage.exists(error_path):
-        raise UserError(storage.read_text(error_path))
+    with _relayed(on_report) as queue:
+        trainer = TorchTrainer(
+            lambda: _on_each_worker(loop, slots.cpus, queue),
+            torch_config=LoopbackConfig() if session.is_private() else TorchConfig(),
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=slots.count, use_gpu=bool(slots.gpus), resources_per_worker={"CPU": slots.cpus}
+            ),
+            run_config=ray.train.RunConfig(  # type: ignore[call-arg]  # mypy sees Train V1's class
+                name,
+                inner,
+                filesystem,
+                failure_config=ray.train.FailureConfig(  # type: ignore[call-arg]
+                    max_failures=0 if feed else ATTEMPTS, controller_failure_limit=ATTEMPTS
+                ),
+                checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
+                callbacks=[_Relay(queue)],  # type: ignore[list-item]
+                worker_runtime_env={"env_vars": SLEEPING_THREADS},
+            ),
+            **(_datasets(feed, slots.count) if feed else {}),
+        )
+        try:
+            trainer.fit()
+        except ray.train.TrainingFailedError as error:
+            raise WorkersLost(f"Training stopped: {str(error).strip()[-2000:]}") from None
 
 
-def ray_data_feed(load: Callable[[Any], pa.Table], requests: Iterable[Any]) -> Iterator[pa.Table]:
-    """`map`, done ahead of need by Ray Data."""
-    data, requests = data_library(), iter(requests)
-    context = data.DataContext.get_current()
-    context.execution_options.preserve_order = True
-    context.execution_options.resource_limits = data.ExecutionResources.for_limits(
-        object_store_memory=READ_AHEAD_BYTES
-    )
-    context.target_max_block_size = None  # one block per request
-    while chunk := list(itertools.islice(requests, REQUESTS_PER_DATASET)):
-        numbers = data.from_items(list(range(len(chunk))), override_num_blocks=len(chunk))
-        tables = numbers.map_batches(
-            lambda batch, chunk=chunk: load(chunk[batch["item"][0].as_py()]),
+def own_batches() -> Iterator[Arrays]:
+    """Inside a worker: its part of the feed."""
+    shard = ray.train.get_dataset_shard(str(ray.train.get_context().get_world_rank()))
+    for block in shard.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=4):
+        for batch in block["batch"]:
+            yield safetensors.numpy.load(batch.as_py())
+
+
+def report(metrics: dict[str, Any], checkpoint: bytes | None, path: str) -> None:
+    """Inside a worker. `path` is the checkpoint's `folder/file` in the run's own folder."""
+    name, file = os.path.split(path)
+    with tempfile.TemporaryDirectory() as draft:
+        Path(draft, file).write_bytes(checkpoint or b"")
+        saved = ray.train.Checkpoint.from_directory(draft) if checkpoint else None
+        ray.train.report(metrics, checkpoint=saved, checkpoint_dir_name=name)
+
+
+def _on_each_worker(loop: Callable[[torch.device], None], threads: int, queue: Queue) -> None:
+    session.enter_worker()
+    torch.set_num_threads(threads)
+    try:
+        loop(get_device())
+    except USERS_ERRORS as error:  # trying again would not help
+        queue.put(error)
+
+
+def _datasets(feed: Feed, workers: int) -> dict[str, Any]:
+    """One dataset per worker, since Ray's own split deals blocks out by chance and drops rows."""
+    data = data_library()
+
+    def batches(block: pa.Table, rank: int) -> Iterator[pa.Table]:
+        session.enter_worker()
+        for number in block["item"].to_pylist():
+            for batch in feed.read(feed.items[number], rank, workers):
+                yield pa.table({"batch": [safetensors.numpy.save(batch)]})
+
+    datasets = {}
+    for rank in range(workers):
+        numbers = data.from_items(
+            list(range(len(feed.items))), override_num_blocks=min(len(feed.items), MOST_BLOCKS)
+        )
+        numbers.context.target_max_block_size = 16 << 20
+        datasets[str(rank)] = numbers.map_batches(
+            batches,
+            fn_kwargs={"rank": rank},
             batch_size=None,
             batch_format="pyarrow",
             compute=data.TaskPoolStrategy(size=READERS),
             num_cpus=0,  # the workers may hold every core
         )
-        yield from tables.iter_batches(batch_size=None, batch_format="pyarrow")
+    ahead = data.ExecutionResources.for_limits(object_store_memory=feed.bytes_ahead / workers)
+    options = data.ExecutionOptions(resource_limits=ahead, preserve_order=True)
+    return {"datasets": datasets, "dataset_config": ray.train.DataConfig([], options)}
 
 
-class _LoopbackBackend(Backend):
-    """Workers on one machine meet through a file: torch's own rendezvous listens on every interface."""
+class _Relay(ray.train.UserCallback):
+    """Ray Train calls this in its controller, which is not the driver."""
 
-    share_cuda_visible_devices = True
+    def __init__(self, queue: Queue) -> None:
+        self.queue = queue
 
-    def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        meeting = f"file://{os.path.join(tempfile.gettempdir(), f'paprika-{uuid.uuid4().hex}')}"
-        size = len(worker_group)
-        ray.get([worker_group.execute_single_async(rank, _join, meeting, rank, size) for rank in range(size)])
-
-
-def _join(meeting: str, rank: int, size: int) -> None:
-    os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
-    dist.init_process_group("nccl" if ray.get_gpu_ids() else "gloo", meeting, rank=rank, world_size=size)
+    def after_report(self, run_context: Any, metrics: list[dict[str, Any]], checkpoint: Any) -> None:
+        self.queue.put(metrics[0])
 
 
-@dataclass
-class LoopbackConfig(TorchConfig):
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return _LoopbackBackend
+@contextlib.contextmanager
+def _relayed(on_report: Callable[[dict[str, Any]], None]) -> Iterator[Queue]:
+    """A queue whose metrics reach `on_report` in the driver. An error in it is raised at the end."""
+    queue, errors = Queue(actor_options={"num_cpus": 0, "label_selector": _own_node()}), []
+
+    def drain() -> None:
+        while (item := queue.get()) is not None:
+            errors.append(item) if isinstance(item, Exception) else on_report(item)
+
+    thread = threading.Thread(target=drain, daemon=True)
+    thread.start()
+    try:
+        yield queue
+    finally:
+        queue.put(None)
+        thread.join()
+        queue.shutdown()
+        if errors:
+            raise errors[0]
+
+
+def _own_node() -> dict[str, str]:
+    return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}

@@ -10,13 +10,12 @@ from pydantic import BaseModel, ValidationError
 from ray_paprika import limits
 from ray_paprika.errors import UserError, listing
 from ray_paprika.settings.base import resolve_path
-from ray_paprika.settings.schema import DEFAULT_ENCODER, EARLIER_ENCODER, OBJECTIVE, PAPER, Config
+from ray_paprika.settings.schema import DEFAULT_ENCODER, EARLIER_ENCODER, PAPER, Config
 from ray_paprika.settings.yaml_tree import parse_yaml, set_twice, too_deep
 from ray_paprika.store import extracted, storage
 
 Model = TypeVar("Model", bound=BaseModel)
 Overrides = Sequence[str] | Mapping[str, Any]
-OBJECTIVE_NAMES = "vnm, vtm, vtm_wikihow, vtm_corpus, tcl, tcl_wikihow, tcl_corpus, nrl, nrl_out_1, vsm, ds"
 
 
 def load_config(path: str | os.PathLike[str] | None = None, *overrides: Overrides) -> Config:
@@ -153,8 +152,6 @@ def _describe(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
         same_name = [name for name in known if name.rpartition(".")[2] == key]
         nearest = same_name or difflib.get_close_matches(key, known, n=1, cutoff=0)
         return f"{key}: unknown key. Did you mean {nearest[0]}?"
-    if problem.get("ctx", {}).get("pattern") == OBJECTIVE:
-        return f"{key}: {problem['input']!r} is not an objective. Choose from {OBJECTIVE_NAMES}."
     shown = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r})"
     return f"{key}: {problem['msg'].removeprefix('Value error, ')}{shown}"
 

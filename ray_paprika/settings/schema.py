@@ -26,8 +26,6 @@ COMMA_LIST = BeforeValidator(lambda value: value.split(",") if isinstance(value,
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 EARLIER_ENCODER = "microsoft/xclip-base-patch32"  # the default of 0.1.0
-OBJECTIVE = r"^(vnm|vsm|ds|vtm(_wikihow|_corpus)?|tcl(_wikihow|_corpus)?|nrl(_in|_out)?(_[1-9][0-9]*)?)$"
-Objective = Annotated[str, Field(pattern=OBJECTIVE)]
 
 
 class Knowledge(Section):
@@ -105,25 +103,41 @@ class Labels(Section):
 
 
 class Pretrain(Section):
-    objectives: Annotated[list[Objective], COMMA_LIST, Field(min_length=1)] = [
+    objectives: Annotated[list[str], COMMA_LIST, Field(min_length=1)] = [
         "vnm",
+        "next",
         "vtm",
         "tcl_wikihow",
         "nrl",
     ]
-    weights: dict[Objective, NonNegativeFloat] = {}
-    adapter: Literal["context", "residual", "paper"] = "context"
+    weights: dict[str, NonNegativeFloat] = {}
+    adapter: str = "beliefs"
+    hidden: PositiveInt = 192
     bottleneck: PositiveInt = 128
     heads: Literal["small", "paper"] = "small"
     head_width: PositiveInt = 128
-    epochs: NonNegativeInt = 5
-    batch_size: PositiveInt = 256
-    learning_rate: PositiveFloat = 1e-4
-    weight_decay: NonNegativeFloat = 0
-    start_competes: bool = True
+    epochs: NonNegativeFloat | None = None  # by default, the size of the corpus decides
+    batch_size: PositiveInt = 768
+    optimizer: Literal["adamw", "adam"] = "adamw"
+    schedule: Literal["cycle", "constant"] = "cycle"
+    learning_rate: PositiveFloat = 3e-3
+    weight_decay: NonNegativeFloat = 0.05
+    keep: Literal["last", "best"] = "last"
+    start_competes: bool = False
     probe: bool = False
     workers: PositiveInt = 1
+    start_from: InputPath | None = None
     checkpoint: InputPath | None = None
+
+    @property
+    def keeps_best(self) -> bool:
+        return self.keep == "best" or self.start_competes
+
+    @model_validator(mode="after")
+    def _one_given_adapter(self) -> Self:
+        if self.start_from and self.checkpoint:
+            raise ValueError("set either start_from, to train an adapter further, or checkpoint")
+        return self
 
 
 class Evaluate(Section):
@@ -169,6 +183,7 @@ class Resources(Section):
     block_segments: PositiveInt = 1536
     bf16_matching: bool = True
     cache_gb: NonNegativeFloat = 4
+    checkpoint_seconds: NonNegativeFloat = 120
     compile: bool = False
     autoscaling: bool = False
 
@@ -200,7 +215,18 @@ class Config(Section):
 PAPER: dict[str, Any] = {
     "graph": {"matches_per_segment": None},
     "labels": {"source": "matched"},
-    "pretrain": {"adapter": "paper", "heads": "paper", "epochs": 300, "start_competes": False},
+    "pretrain": {
+        "objectives": ["vnm", "vtm", "tcl_wikihow", "nrl"],
+        "adapter": "paper",
+        "heads": "paper",
+        "epochs": 300,
+        "batch_size": 256,
+        "optimizer": "adam",
+        "schedule": "constant",
+        "learning_rate": 1e-4,
+        "weight_decay": 0,
+        "keep": "best",
+    },
     "evaluate": {
         "standardize": False,
         "label_smoothing": 0,

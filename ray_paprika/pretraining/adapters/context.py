@@ -18,7 +18,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv1d, normalize, pad
 
-# Chosen on the kitchen data's training and validation videos.
+# Stored adapters rely on these values, so they never change.
 PART_WEIGHTS = (1.0, 0.7, 1.8)
 PRIOR_SEGMENTS = 2  # the corpus mean counts as this many earlier segments
 SHARPNESS = 0.75  # the weight of a step's own score against what has been seen of its article
