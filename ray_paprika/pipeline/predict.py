@@ -61,7 +61,7 @@ class Predictor:
                 files = find_inputs(resolve_path(video))
                 if len(files) > 1:
                     raise ValueError("it holds several videos; `ray_paprika.predict` takes a folder")
-                return self.timeline(self.read(files[0]))
+                return self.timeline(self.read(files[0]), files[0].path)
             features = feature_files.segment_features(np.asarray(video), self.artifact.manifest.width)
         except ValueError as error:
             source = video if isinstance(video, str | os.PathLike) else "these features"
@@ -80,7 +80,7 @@ class Predictor:
         )
         return video
 
-    def timeline(self, video: Video) -> Timeline:
+    def timeline(self, video: Video, source: str | None = None) -> Timeline:
         decoded, knowledge = self.decoder(video.features), self.knowledge
         task = knowledge.titles[decoded.steps[0]]
         fits = decoded.fit is None or decoded.fit >= self.config.predict.min_fit
@@ -91,11 +91,30 @@ class Predictor:
 
         rows = zip(video.times.tolist(), decoded.steps.tolist(), decoded.confidence.tolist(), strict=True)
         segments = [
-            {"segment": number, "start": start, "end": end} | named(step, confidence)
+            {"segment": number, "start": start, "end": end, "task": task if fits else None}
+            | named(step, confidence)
             for number, ((start, end), step, confidence) in enumerate(rows)
         ]
         following = [named(*step) for step in decoded.next_steps if fits]
-        return Timeline(video.id, task if fits else None, task, decoded.fit, segments, following)
+        article = knowledge.article_of_step[decoded.steps[0]]
+        checklist = []
+        for step in range(*knowledge.article_bounds[article : article + 2]) if fits else ():
+            shown = [segment for segment in segments if segment["step_id"] == step]
+            checklist.append(
+                {
+                    "step_id": step,
+                    "headline": knowledge.headlines[step],
+                    "task": task,
+                    "status": "done" if shown else "skipped",
+                    "chance_done": max((segment["confidence"] for segment in shown), default=0.0),
+                    "start": shown[0]["start"] if shown else None,
+                    "end": shown[-1]["end"] if shown else None,
+                    "precondition_id": None,
+                    "precondition": None,
+                }
+            )
+        task_shown = task if fits else None
+        return Timeline(video.id, task_shown, task, decoded.fit, segments, following, checklist, source)
 
     @functools.cached_property
     def _extractor(self) -> Extractor:
@@ -128,7 +147,7 @@ def predict_files(config: Config, path: str) -> dict[str, Any]:
     with console.progress("Predicting", len(files)) as update:
         for done, file in enumerate(files, 1):
             try:
-                timelines.append(predictor.timeline(predictor.read(file)))
+                timelines.append(predictor.timeline(predictor.read(file), file.path))
             except ValueError as error:
                 unreadable.append(f"{file.path}: {error}")
             update(done)

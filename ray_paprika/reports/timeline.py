@@ -3,30 +3,53 @@
 import html
 import itertools
 import textwrap
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Timeline:
+    """Where no step is going on, `step_id` and `headline` are None, and `confidence` is the chance of that.
+
+    The checklist has a row for each step of the video's articles: `step_id`, `headline`, `task`, `status`
+    (done, skipped or out_of_order; pending in an unfinished video), `chance_done`, `start` and `end` (None
+    unless performed), and `precondition_id` and `precondition`: the step that should have come before it.
+    """
+
     video_id: str
-    task: str | None  # None where no article fits
+    task: str | None  # the one that takes longest; None where no article fits
     nearest_task: str
     fit: float | None  # None where the video is too short to tell
-    segments: list[dict[str, Any]]  # segment, start, end, step_id, headline, confidence
-    next_steps: list[dict[str, Any]]  # step_id, headline, confidence
+    segments: list[Row]  # segment, start, end, task, step_id, headline, confidence
+    next_steps: list[Row]  # step_id, headline, confidence
+    checklist: list[Row]
+    source: str | None = None  # the video or feature file
+    warning: str | None = None  # why no article fits, or why the timeline is in doubt
 
     @property
-    def steps(self) -> list[dict[str, Any]]:
-        """Runs of segments that show one step."""
-        runs = [list(run) for _, run in itertools.groupby(self.segments, lambda segment: segment["step_id"])]
-        return [
-            {key: run[0][key] for key in ("step_id", "headline", "start")}
-            | {"end": run[-1]["end"], "confidence": sum(segment["confidence"] for segment in run) / len(run)}
-            for run in runs
-            if self.task is not None
-        ]
+    def tasks(self) -> list[str]:
+        """In the order in which the recording shows them."""
+        return list(dict.fromkeys(segment["task"] for segment in self.segments if segment["task"]))
+
+    @property
+    def steps(self) -> list[Row]:
+        """The stretches of one step, or of none: task, step_id, headline, start, end, confidence."""
+        if self.task is None:
+            return []
+        runs = itertools.groupby(self.segments, lambda segment: (segment["task"], segment["step_id"]))
+        return [_stretch(list(run)) for _, run in runs]
+
+
+def _stretch(segments: list[Row]) -> Row:
+    named = {key: segments[0][key] for key in ("task", "step_id", "headline", "start")}
+    confidence = sum(segment["confidence"] for segment in segments) / len(segments)
+    return named | {"end": segments[-1]["end"], "confidence": confidence}
+
+
+def _performed(timeline: Timeline) -> list[Row]:
+    return [step for step in timeline.steps if step["step_id"] is not None]
 
 
 def clock(seconds: float) -> str:
@@ -42,7 +65,7 @@ def chapters(timeline: Timeline) -> bytes:
     cues = [
         f"{number}\n{stamp(step['start'])} --> {stamp(step['end'])}\n"
         f"{html.escape(' '.join(step['headline'].split()), quote=False)}\n"
-        for number, step in enumerate(timeline.steps, 1)
+        for number, step in enumerate(_performed(timeline), 1)
     ]
     return "\n".join(["WEBVTT\n", *(cues or ["NOTE This video fits no article.\n"])]).encode()
 
@@ -50,7 +73,7 @@ def chapters(timeline: Timeline) -> bytes:
 def picture(timeline: Timeline) -> bytes:
     from ray_paprika.reports.pictures import BLUE, GREY, drawing, png
 
-    steps: Sequence[Mapping[str, Any]] = timeline.steps
+    steps = _performed(timeline)
     names = dict(sorted({step["step_id"]: step["headline"] for step in steps}.items()))
     with drawing(11, min(0.36 * len(names) + 1.7, 60)) as figure:
         axes = figure.subplots()
