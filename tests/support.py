@@ -59,13 +59,13 @@ def stored_files(folder):
     return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("[!.]*") if path.is_file()}
 
 
-def logged_model(store, model):
+def logged_model(store, model, copy_to=None):
     """Loads it as the manual says, and leaves no default store behind for other tests."""
     import mlflow
 
     mlflow.set_tracking_uri(store)
     try:
-        return mlflow.pytorch.load_model(model)
+        return mlflow.pytorch.load_model(model, copy_to)
     finally:
         mlflow.set_tracking_uri(None)
 

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import mlflow
@@ -68,7 +69,7 @@ def test_a_copied_store_keeps_everything_and_leaves_the_original_alone(logged, t
         files = mlflow.artifacts.list_artifacts(run.client.get_run(run_id).info.artifact_uri)
         assert [Path(file.path).name for file in files] == ["more.txt", "note.txt"]
         for model in (f"runs:/{run_id}/adapter", "models:/kept/latest"):
-            assert logged_model(run.uri, model) is not None
+            assert logged_model(run.uri, model, tempfile.mkdtemp(dir=tmp_path)) is not None
         with run_in(copy, "seed=1") as other:
             other.log_file("note.txt", b"")
         assert not original.exists()
@@ -173,6 +174,7 @@ def test_settings_are_written_without_the_password():
 
 FORMER_PROGRAM = """
 import sys
+import tempfile
 from ray_paprika import Adapter
 from ray_paprika.settings.load import load_config
 from ray_paprika.tracking.runs import Run

@@ -14,8 +14,6 @@ from ray_paprika.tracking.client import locked, open_client
 from ray_paprika.tracking.location import Store
 from ray_paprika.tracking.runs import close_abandoned_runs
 
-VIEW = "runs?workflowType=machine_learning"  # else MLflow opens its pages for generative AI
-
 
 def serve(store: Store, experiment: str, port: int, browser: bool) -> None:
     file = store.file
@@ -33,11 +31,10 @@ def serve(store: Store, experiment: str, port: int, browser: bool) -> None:
     experiments = {found.name: found.experiment_id for found in client.search_experiments()}
     close_abandoned_runs(client, list(experiments.values()))
     shown = experiments.get(experiment, max(experiments.values()))
-    address = f"http://127.0.0.1:{port}/#/experiments/{shown}/{VIEW}"
-    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command = [sys.executable, "-m", "mlflow", "server", *options, "--uvicorn-opts", "--log-level warning"]
-    # Anyone on the machine can read a command line, and the URI may hold a password.
-    environment = os.environ | PRIVATE_SERVER | {"MLFLOW_BACKEND_STORE_URI": store.uri}
+    address = f"http://127.0.0.1:{port}/start#/experiments/{shown}/runs"
+    options = ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
+    command = [sys.executable, "-m", "uvicorn", "ray_paprika.tracking.server:app", *options]
+    environment = os.environ | PRIVATE_SERVER | _store_settings(store)
     with subprocess.Popen(command, env=environment, stdout=sys.stderr) as server:
         try:
             while server.poll() is None and not _listening(port):
@@ -50,6 +47,15 @@ def serve(store: Store, experiment: str, port: int, browser: bool) -> None:
                 raise UserError("The MLflow server stopped; its messages are above.")
         finally:
             server.terminate()
+
+
+def _store_settings(store: Store) -> dict[str, str]:
+    """As `mlflow server` gives them to its workers. A password stays off the command line, which is public."""
+    from mlflow.server import constants
+
+    return dict.fromkeys(
+        [constants.BACKEND_STORE_URI_ENV_VAR, constants.REGISTRY_STORE_URI_ENV_VAR], store.uri
+    )
 
 
 def _listening(port: int) -> bool:
