@@ -33,7 +33,7 @@ def serve(store: Store, experiment: str, port: int, browser: bool) -> None:
     shown = experiments.get(experiment, max(experiments.values()))
     address = f"http://127.0.0.1:{port}/start#/experiments/{shown}/runs"
     options = ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
-    command = [sys.executable, "-m", "uvicorn", "ray_paprika.tracking.server:app", *options]
+    command = [sys.executable, "-Wignore", "-m", "uvicorn", "ray_paprika.tracking.server:app", *options]
     environment = os.environ | PRIVATE_SERVER | _store_settings(store)
     with subprocess.Popen(command, env=environment, stdout=sys.stderr) as server:
         try:

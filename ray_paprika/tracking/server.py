@@ -15,11 +15,10 @@ COLUMNS = [
     "metrics.`gain/over_untrained`",
     "metrics.`gain/over_raw`",
     "metrics.`accuracy/test`",
-    "attributes.`Models`",
-    "attributes.`Description`",
 ]
 START_PAGE = f"""<!doctype html><meta charset="utf-8"><title>MLflow</title><script>
 localStorage.setItem("mlflow.workflowType_v1", '"machine_learning"');
+localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true");  // it would cover the columns
 const experiment = JSON.stringify([location.hash.split("/")[2]]);
 const key = `MLflowLocalStorage-1.1-ExperimentPage-${{experiment}}-ReactComponentState`;
 const view = JSON.parse(localStorage.getItem(key)) ?? {{}};
