@@ -88,10 +88,15 @@ def test_only_a_model_that_gained_is_registered(simulated, tmp_path):
     assert json.loads(subprocess.check_output([sys.executable, "-c", code, simulated, file])) == [found, []]
 
 
-def test_the_registered_model_is_the_best_adapter(simulated, tmp_path, monkeypatch):
-    monkeypatch.setattr("ray_paprika.reports.verdict.Verdict.gained", True)
-    file = sweep_file(tmp_path, "kept", GRID)
+def test_the_best_adapter_is_registered_once_and_outlives_a_clean(simulated, tmp_path):
+    text = "settings: {evaluate.heads: [mlp], pretrain.hidden: 32}\ngrid: {pretrain.epochs: [0, 20]}"
+    file = sweep_file(tmp_path, "kept", text)
     found = ray_paprika.sweep(simulated, file)
+    assert (found["best"], found["gained"]) == ("epochs=20", True), found["ablation"]
+    assert found["ties"] == ["epochs=20"]
+    assert str(Path(found["model"]).parent) not in [
+        row["folder"] for row in ray_paprika.clean(simulated)["unused"]
+    ]
     best = logged_model(found["mlflow_uri"], "models:/paprika-kept/latest")
     expected = ray_paprika.Adapter.load(found["model"]).encode(np.ones((3, 32)))
     np.testing.assert_allclose(best(torch.ones(3, 32)).detach(), expected, atol=1e-5)

@@ -29,7 +29,7 @@ class Source(NamedTuple):
             return [features]
         graph = ProceduralGraph.load(f"{output}/{self.graph}", Knowledge.load(f"{output}/{self.knowledge}"))
         steps = transfer.predicted_steps(
-            graph.knowledge, adapter and adapter.cpu(), f"{output}/{self.model}", videos()
+            graph.knowledge, adapter and adapter.cpu(), f"{output}/{self.model}", videos
         )
         return [features, transfer.next_step_embeddings(graph, self.transfer)[steps]]
 

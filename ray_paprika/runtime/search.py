@@ -1,6 +1,5 @@
 """A sweep file as Tune's search space, and the searchers that draw from it."""
 
-import pkgutil
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from ray import tune
 from ray.tune.search.variant_generator import generate_variants
 
 from ray_paprika.errors import UserError
+from ray_paprika.plugins import load_named
 from ray_paprika.settings.sweep import VARIANT, Point, Sweep
 
 METRIC = "validation"
@@ -57,10 +57,10 @@ class Searcher:
         seed = sweep.search_seed + len(earlier)  # else a resumed search would draw its first points again
         try:
             if ":" in name:
-                self.inner = pkgutil.resolve_name(name)(seed=seed)
+                self.inner = load_named(name, "searcher", [])(seed=seed)
             else:
                 self.inner = tune.create_searcher(name, seed=seed, random_state=seed, random_state_seed=seed)
-        except (ImportError, AssertionError, AttributeError, ValueError) as error:
+        except (ImportError, AssertionError, ValueError) as error:
             raise UserError(f"Cannot make the searcher {name!r}: {error}") from None
         if not isinstance(self.inner, tune.search.Searcher):
             raise UserError(f"{name!r} is not a Tune Searcher. Try optuna, or leave `searcher` out.")

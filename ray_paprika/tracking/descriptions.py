@@ -47,6 +47,8 @@ def _settings(pipeline: Pipeline, varied: Mapping[str, Any]) -> str:
         settings["pretrain.adapter"] = config.pretrain.adapter
         settings["pretrain.objectives"] = config.pretrain.objectives
         settings["labels.hops"] = config.labels.hops
+        if config.pretrain.start_from:
+            settings["pretrain.start_from"] = config.pretrain.start_from
         kept = f" The weights are those after update {manifest.kept_update:,} of {manifest.updates:,}."
     listed = ", ".join(f"{key}={as_text(value)}" for key, value in (settings | dict(varied)).items())
     return f"Settings: {listed}.{kept}"
