@@ -15,6 +15,7 @@ from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.label import LabelsStage
 from ray_paprika.pipeline.label_review import LabelReview
 from ray_paprika.pipeline.match import MatchStage
+from ray_paprika.pipeline.order import OrderStage
 from ray_paprika.pipeline.pretrain import ImportedStage, PretrainStage
 from ray_paprika.pipeline.sources import Selection, Sources
 from ray_paprika.pipeline.speech import wants_speech
@@ -79,6 +80,10 @@ class Pipeline:
         return GraphStage(self.config, self.tasks, self.matches, self.knowledge)
 
     @cached_property
+    def order(self) -> OrderStage:
+        return OrderStage(self.config, self.knowledge, self.graph.tasks, self.graph.matches)
+
+    @cached_property
     def subtitles(self) -> SubtitlesStage | None:
         if not wants_speech(self.config):
             return None
@@ -135,8 +140,8 @@ class Pipeline:
     def final_stages(self) -> list[Stage[Any]]:
         """With their inputs, all that `paprika run` would build."""
         if not (self.config.corpus.features or self.config.corpus.video_folder):
-            return [self.graph] if self.config.knowledge.articles else []
-        return [self.labels, *map(self.benchmark_features, self.config.benchmarks)]
+            return [self.graph, self.order] if self.config.knowledge.articles else []
+        return [self.labels, self.order, *map(self.benchmark_features, self.config.benchmarks)]
 
     def graph_outputs(self) -> dict[str, Any]:
         graph = self.graph.build()

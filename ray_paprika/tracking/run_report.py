@@ -35,6 +35,8 @@ def tracked(pipeline: Pipeline, evaluate: bool) -> dict[str, Any]:
                 log_scores(run, pipeline, comparison)
                 run.log_adapter(model_card(pipeline, comparison))
                 run.mark_complete(evaluated)
+    if not imported:
+        pipeline.order.build()
     result = ({} if imported else pipeline.label_outputs()) | {"model": model / "adapter"}
     if evaluate:
         fits = pipeline.evaluate()
