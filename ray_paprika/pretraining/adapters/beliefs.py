@@ -160,12 +160,16 @@ class BeliefAdapter(Adapter):
         )
         weights = (articles - left_out).relu()
         steps = self.steps.steps_of(weights.amax(0) > 0)
-        queries = torch.stack([question(reading) for question in self.questions], 1)
         article = self.steps.article[steps]
-        odds = (queries @ self.steps.step_keys(steps).T).clamp(-LARGEST_LOGIT, LARGEST_LOGIT).exp()
+        odds = self.step_logits(reading, steps).exp()
         totals = odds.new_zeros(*odds.shape[:2], count).index_add(2, article, odds)
         chances = odds / totals.index_select(2, article)
         return Beliefs(articles, steps, chances, weights[:, article])
+
+    def step_logits(self, reading: Reading, steps: Tensor) -> Tensor:
+        """(segments, BELIEFS, steps). A softmax over one article's steps gives their chances in it."""
+        queries = torch.stack([question(reading) for question in self.questions], 1)
+        return (queries @ self.steps.step_keys(steps).T).clamp(-LARGEST_LOGIT, LARGEST_LOGIT)
 
     def knows(self, knowledge: Knowledge) -> bool:
         """Whether its step ids are those of these articles."""
