@@ -11,11 +11,14 @@ from pathlib import Path
 import mlflow
 import psutil
 import pytest
-from support import PAPRIKA, ROOT, label_rows, paprika_json, wait_for
+from processes import MATCHES, stamps, started
+from support import ROOT, label_rows, paprika_json, wait_for
 
 from ray_paprika.simulation.corpus import numbered_articles, simulate
+from ray_paprika.store import drafts
 
 pytestmark = pytest.mark.slow
+SHARDS = "**/[0-9a-f][0-9a-f][0-9a-f]*.parquet"
 SMALL = "corpus.shard_segments=100", "evaluate={heads: mlp, tasks: step_recognition, epochs: 2}"
 
 
@@ -25,20 +28,13 @@ def config(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def labelled(config):
+    return paprika_json("label", config, f"output={config.parent}/out", *SMALL)
+
+
+@pytest.fixture(scope="module")
 def undisturbed(config):
     return paprika_json("pretrain", config, f"output={config.parent}/out", *SMALL, "pretrain.epochs=30")
-
-
-@contextlib.contextmanager
-def started(*arguments):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell passes it on as ignored
-    driver = psutil.Popen([*PAPRIKA, *map(str, arguments), "--json"], stdout=subprocess.PIPE)
-    try:
-        yield driver
-    finally:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            driver.kill()
-        driver.wait()
 
 
 def kill_child(driver, title):
@@ -48,10 +44,6 @@ def kill_child(driver, title):
                 child.kill()
                 return True
     return False
-
-
-def stamps(output, pattern):
-    return {path: path.stat().st_mtime_ns for path in output.glob(pattern)}
 
 
 def history(output):
@@ -67,10 +59,30 @@ def same_adapter(*results):
     return len({Path(result["model"], "adapter.safetensors").read_bytes() for result in results}) == 1
 
 
-def test_a_run_outlives_a_killed_actor_and_a_killed_training_worker(config, undisturbed, tmp_path):
-    with started("pretrain", config, f"output={tmp_path}", *SMALL, "pretrain.epochs=30") as driver:
-        wait_for(lambda: stamps(tmp_path, "match/*/shards/0*"))
+def test_labelling_outlives_a_killed_actor_and_a_killed_reader(config, labelled, tmp_path):
+    with started("label", config, f"output={tmp_path}", *SMALL) as driver:
+        wait_for(lambda: stamps(tmp_path, MATCHES))
         assert kill_child(driver, "MapWorker")
+        assert kill_child(driver, "ray::IDLE") or kill_child(driver, "ray::Read")
+        result = json.loads(driver.communicate()[0])
+    assert label_rows(result) == label_rows(labelled)
+
+
+def test_ctrl_c_ends_in_one_line_and_leaves_no_draft(config, tmp_path):
+    with started("label", config, f"output={tmp_path}", *SMALL, stderr=subprocess.PIPE, text=True) as driver:
+        wait_for(lambda: stamps(tmp_path, MATCHES))
+        workers = driver.children(recursive=True)
+        (tmp_path / "pool" / f".draft-{drafts.MACHINE}-{workers[-1].pid}-0").touch()  # a write in flight
+        driver.send_signal(signal.SIGINT)
+        said = driver.communicate()[1]
+    assert driver.returncode == 130
+    assert said.endswith("\nStopped. The same command goes on from here.\n")
+    assert "Traceback" not in said
+    assert not list(tmp_path.rglob(".draft*"))
+
+
+def test_a_run_outlives_a_killed_training_worker(config, undisturbed, tmp_path):
+    with started("pretrain", config, f"output={tmp_path}", *SMALL, "pretrain.epochs=30") as driver:
         early = wait_for(lambda: history(tmp_path)[2:] and history(tmp_path))
         assert kill_child(driver, "RayTrainWorker")
         result = json.loads(driver.communicate()[0])
@@ -90,17 +102,17 @@ def test_a_driver_killed_in_each_stage_resumes(config, undisturbed, tmp_path):
     )
     kept, early = {}, []
     for sign in [
-        "features/*/shards/0*",
-        "match/*/shards/0*",
+        "pool/features/*/*.parquet",
+        MATCHES,
         "labels/*/shards/0*",
         "pretrain/*/checkpoint*",
         "evaluate/*/m*",
     ]:
         with started(*command):
             wait_for(lambda sign=sign: stamps(tmp_path, sign))
-        kept, early = stamps(tmp_path, "*/*/shards/0*") | kept, early or history(tmp_path)
+        kept, early = stamps(tmp_path, SHARDS) | kept, early or history(tmp_path)
     result = paprika_json(*command)
-    assert kept.items() <= stamps(tmp_path, "*/*/shards/0*").items()
+    assert kept.items() <= stamps(tmp_path, SHARDS).items()
     assert history(tmp_path)[: len(early)] == early
     assert label_rows(result) == label_rows(undisturbed)
     assert same_adapter(result, undisturbed)
@@ -146,7 +158,7 @@ def test_two_runs_share_an_output_on_one_cpu_each(config, undisturbed, tmp_path)
     assert statuses(tmp_path) == ["FINISHED"] * 2
 
 
-def test_two_nodes(config, undisturbed, tmp_path):
+def test_two_nodes(config, labelled, tmp_path):
     command = [
         sys.executable,
         "-m",
@@ -159,5 +171,5 @@ def test_two_nodes(config, undisturbed, tmp_path):
     )
     found = json.loads(done.stdout.splitlines()[-1])
     assert "cannot see" in found["refusal"]
-    assert 0 < found["shards_when_lost"] < len(stamps(tmp_path, "match/*/shards/0*"))
-    assert label_rows(found["result"]) == label_rows(undisturbed)
+    assert 0 < found["shards_when_lost"] < len(stamps(tmp_path, MATCHES))
+    assert label_rows(found["result"]) == label_rows(labelled)
