@@ -22,7 +22,6 @@ from ray_paprika.store import drafts, storage
 UPLOADED_FOLDER = "/runtime_resources/working_dir_files/"
 SHARED_STORAGE_CURE = "Use an s3:// URI, or a path that every node mounts."
 RAY_SETTINGS = {
-    "RAY_BACKEND_LOG_LEVEL": "fatal",  # else each actor pool that may restart prints a false alarm
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.3",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_AIR_NEW_OUTPUT": "0",

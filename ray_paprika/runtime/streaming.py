@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -79,6 +80,7 @@ def data_library() -> Any:
 def _through_actors(
     title: str, blocks: Any, count: int, make_worker: Any, slots: capacity.Slots
 ) -> list[Any]:
+    _spend_false_alarm()
     actors = min(slots.count, count)
     # A queued block hides the scheduler's delay, but with few blocks it would leave another actor idle.
     in_flight = 2 if count >= 8 * actors else 1
@@ -100,6 +102,23 @@ def _through_actors(
             results += map(_opened, block[NOTE].to_pylist())
             update(len(results))
     return results
+
+
+@functools.cache
+def _spend_false_alarm() -> None:
+    """Once in a process, Ray's core prints that an actor made from stored objects may fail to restart.
+
+    Ray Data keeps those objects alive. There is no switch, so an actor that never starts draws the line here.
+    """
+    import ray
+
+    actor = ray.remote(max_restarts=1, resources={"nowhere": 1})(_Actor)
+    with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as errors:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            ray.kill(actor.remote(ray.put(None), "cpu"))
+        finally:
+            os.dup2(errors.fileno(), 2)
 
 
 def _source(data: Any, jobs: Sequence[Any], read: Callable[..., Any]) -> Any:
