@@ -38,9 +38,10 @@ def simulated(tmp_path_factory):
 
 
 @pytest.fixture
-def in_place(monkeypatch):
+def in_place():
     """Stages do their work in this process, as in a sweep's trial. For tests whose subject is not Ray."""
-    monkeypatch.setattr(session, "in_worker", True)
+    with session.in_place():
+        yield
 
 
 @pytest.fixture

@@ -24,4 +24,6 @@ def started(*arguments, **options):
 
 
 def stamps(output, pattern):
-    return {path: path.stat().st_mtime_ns for path in output.glob(pattern)}
+    with contextlib.suppress(FileNotFoundError):  # a running command deletes old checkpoints
+        return {path: path.stat().st_mtime_ns for path in output.glob(pattern)}
+    return stamps(output, pattern)

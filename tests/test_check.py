@@ -53,7 +53,7 @@ def check(folder, *overrides):
 def run(folder, *overrides):
     """All that a run does before it matches."""
     pipeline = Pipeline(load_config(folder / "config.yaml", [each.format(folder) for each in overrides]))
-    assert len(pipeline.benchmarks) == len(pipeline.annotations)
+    assert [benchmark.build().key for benchmark in pipeline.benchmarks] == list(pipeline.annotations)
     pipeline.tasks.build()
     return pipeline
 

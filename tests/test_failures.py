@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from ray_paprika.store import drafts
 pytestmark = pytest.mark.slow
 SHARDS = "**/[0-9a-f][0-9a-f][0-9a-f]*.parquet"
 SMALL = "corpus.shard_segments=100", "evaluate={heads: mlp, tasks: step_recognition, epochs: 2}"
+TRAINING = "pretrain.epochs=8", "pretrain.hidden=32", "resources.checkpoint_seconds=0.5"
+CHECKPOINTS = "pretrain/*/train/**/update-*/checkpoint.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +37,7 @@ def labelled(config):
 
 @pytest.fixture(scope="module")
 def undisturbed(config):
-    return paprika_json("pretrain", config, f"output={config.parent}/out", *SMALL, "pretrain.epochs=30")
+    return paprika_json("pretrain", config, f"output={config.parent}/out", *SMALL, *TRAINING)
 
 
 def kill_child(driver, title):
@@ -44,10 +47,6 @@ def kill_child(driver, title):
                 child.kill()
                 return True
     return False
-
-
-def history(output):
-    return next((json.loads(p.read_text())["history"] for p in output.glob("pretrain/*/progress.json")), [])
 
 
 def statuses(output):
@@ -82,13 +81,13 @@ def test_ctrl_c_ends_in_one_line_and_leaves_no_draft(config, tmp_path):
 
 
 def test_a_run_outlives_a_killed_training_worker(config, undisturbed, tmp_path):
-    with started("pretrain", config, f"output={tmp_path}", *SMALL, "pretrain.epochs=30") as driver:
-        early = wait_for(lambda: history(tmp_path)[2:] and history(tmp_path))
+    command = "pretrain", config, f"output={tmp_path}", *SMALL, *TRAINING
+    with started(*command, stderr=subprocess.PIPE, text=True) as driver:
+        wait_for(lambda: stamps(tmp_path, CHECKPOINTS))
         assert kill_child(driver, "RayTrainWorker")
-        result = json.loads(driver.communicate()[0])
-    assert label_rows(result) == label_rows(undisturbed)
-    assert history(tmp_path)[: len(early)] == early  # these hold timings, which a second try would change
-    assert same_adapter(result, undisturbed)
+        printed, said = driver.communicate()
+    assert re.search("goes on from update [1-9]", said)
+    assert same_adapter(json.loads(printed), undisturbed)
 
 
 def test_a_driver_killed_in_each_stage_resumes(config, undisturbed, tmp_path):
@@ -97,30 +96,29 @@ def test_a_driver_killed_in_each_stage_resumes(config, undisturbed, tmp_path):
         config,
         f"output={tmp_path}",
         *SMALL,
-        "pretrain.epochs=30",
+        *TRAINING,
         "evaluate.heads=mlp,transformer",
     )
-    kept, early = {}, []
+    kept = {}
     for sign in [
         "pool/features/*/*.parquet",
         MATCHES,
         "labels/*/shards/0*",
-        "pretrain/*/checkpoint*",
+        CHECKPOINTS,
         "evaluate/*/m*",
     ]:
         with started(*command):
             wait_for(lambda sign=sign: stamps(tmp_path, sign))
-        kept, early = stamps(tmp_path, SHARDS) | kept, early or history(tmp_path)
+        kept = stamps(tmp_path, SHARDS) | kept
     result = paprika_json(*command)
     assert kept.items() <= stamps(tmp_path, SHARDS).items()
-    assert history(tmp_path)[: len(early)] == early
     assert label_rows(result) == label_rows(undisturbed)
     assert same_adapter(result, undisturbed)
     assert statuses(tmp_path) == ["FINISHED"]
 
 
 def test_a_stopped_or_killed_sweep_keeps_its_trials_and_leaves_no_run_open(config, tmp_path):
-    (tmp_path / "sweep.yaml").write_text("grid: {pretrain.epochs: [1, 2, 20, 21, 40, 41, 60]}")
+    (tmp_path / "sweep.yaml").write_text("grid: {pretrain.epochs: [0.1, 0.2, 1, 1.1, 2, 2.1, 3]}")
     command = "sweep", config, tmp_path / "sweep.yaml", f"output={tmp_path}", *SMALL
 
     def finished():

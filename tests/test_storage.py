@@ -73,7 +73,7 @@ def test_status_says_what_would_run_and_why(project):
     assert set(would_run(project).values()) == {"it has not run yet"}
     assert {path.parent.name for path in stored_files(project.parent / "out")} == {"digests"}
     result = ray_paprika.label(project)
-    assert would_run(project).keys() <= {"features"}  # the benchmark's
+    assert would_run(project).keys() == {"features"}  # the benchmark's
     assert would_run(project, "labels.hops=2")["labels"] == "labels.hops: 1 → 2"
     assert would_run(project, "graph.min_transition=5")["labels"] == "graph changed"
     os.remove(result["edges"])

@@ -20,7 +20,7 @@ from ray_paprika.reports import explanation
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.load import load_config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.sweeps.runner import SweepRunner
 from ray_paprika.tracking.dashboard import serve
 from ray_paprika.tracking.location import Store

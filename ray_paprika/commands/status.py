@@ -13,7 +13,8 @@ from ray_paprika.store.stage import Stage
 
 IN_USE, UNUSED, EXTRACTED, MODEL, KEPT = "in use", "unused", "extracted features", "kept model", "kept"
 # Folders without a recipe are ours only under these names: work that was interrupted, or of format 1.
-STEPS_ON_THE_WAY = {"features", "tasks", "match", "subtitles", "untrained", "benchmark", "encoded", "order"}
+STEPS_ON_THE_WAY = {"features", "tasks", "match", "subtitles", "order", "agreement", "benchmark"}
+STEPS_ON_THE_WAY |= {"adapter_inputs", "encoded"}  # of format 1 only
 RESULTS = {"knowledge", "step_embeddings", "graph", "labels", "pretrain", "untrained", "heads", "evaluate"}
 
 

@@ -8,9 +8,10 @@ from pydantic import BaseModel
 
 from ray_paprika import console
 from ray_paprika.evaluation.benchmark import StoredBenchmark
+from ray_paprika.pipeline.agreement import AgreementStage
 from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.readers.annotations import Annotations
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 
 
@@ -26,10 +27,12 @@ class Benchmark(Stage[BenchmarkManifest]):
     name = "benchmark"
     version = 1
     reads_through = True
+    prerequisites = ("agreement",)
 
     key: str  # its name under `benchmarks`
     annotations: Annotations
     features: FeaturesStage
+    agreement: AgreementStage
 
     def settings(self) -> dict[str, Any]:
         notes = self.annotations

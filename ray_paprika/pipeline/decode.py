@@ -15,7 +15,7 @@ from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.readers import shards
 from ray_paprika.readers.annotations import Step
 from ray_paprika.settings.schema import Config
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 
 
 class Hints(NamedTuple):

@@ -18,7 +18,7 @@ from ray_paprika.runtime import session
 from ray_paprika.runtime.parallel import run_tasks
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 
 BLOCK_BYTES = 1 << 20
 VIDEO_BLOCKS, VIDEO_BLOCK_BYTES = 16, 1 << 16

@@ -103,6 +103,12 @@ def plan_fits(
     return fits
 
 
+def may_be_possible(fit: Fit) -> bool:
+    """As `possible`, as far as that is known without running anything."""
+    benchmark = fit.trained.benchmark
+    return not benchmark.finished or benchmark.supports(fit.trained.task)
+
+
 def possible(fits: Sequence[Fit]) -> list[Fit]:
     """Those whose task has samples in every split. Builds the benchmarks."""
     kept: list[Fit] = []

@@ -23,7 +23,7 @@ from ray_paprika.readers import copies, scale, shards
 from ray_paprika.readers.features import Video, reading_settings, require_one_encoder
 from ray_paprika.readers.listing import Files
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.locks import exclusive
 from ray_paprika.store.pool import Pool
 from ray_paprika.store.stage import Stage
@@ -77,15 +77,11 @@ class FeaturesStage(Stage[FeaturesManifest]):
     name = "features"
     version = 2
     reads_through = True
+    prerequisites = ("knowledge",)  # only its width counts, so editing an article changes nothing here
 
     selection: Selection
     knowledge: KnowledgeStage
     held_out: tuple["FeaturesStage", ...] = ()  # copies of these videos are left out
-
-    @property
-    def inputs(self) -> dict[str, Stage[Any]]:
-        """Of the knowledge only the width counts, so that editing an article changes nothing here."""
-        return {name: stage for name, stage in super().inputs.items() if stage is not self.knowledge}
 
     def settings(self) -> dict[str, Any]:
         videos = self.selection.identify(self.config)  # first: a wrong path should not wait for the steps
@@ -101,7 +97,6 @@ class FeaturesStage(Stage[FeaturesManifest]):
 
     def build(self) -> Self:
         """What may stop a run is looked at every time, since the settings that allow it may have changed."""
-        self.knowledge.build()
         manifest = super().build().manifest
         self._report(manifest.unreadable)
         encoders = [(name, f"{self._source_folder}/{file}") for name, file in manifest.encoders.items()]

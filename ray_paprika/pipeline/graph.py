@@ -93,9 +93,6 @@ class GraphStage(Stage[GraphManifest]):
         )
 
 
-open_graph = GraphStage.load
-
-
 class Sums(NamedTuple):
     transitions: sparse.coo_array  # (steps, steps)
     occurrences: sparse.coo_array  # (nodes, tasks)

@@ -9,7 +9,6 @@ from ray_paprika.evaluation.contract import Problem
 from ray_paprika.evaluation.tasks import task_named
 from ray_paprika.pipeline.benchmark import Benchmark
 from ray_paprika.pipeline.graph import GraphStage
-from ray_paprika.runtime import session
 from ray_paprika.runtime.parallel import own_device
 from ray_paprika.store.stage import Stage
 
@@ -92,4 +91,4 @@ class TrainedHead(Stage[HeadManifest]):
 
 
 def device() -> str:
-    return own_device() if session.in_worker else "cpu"
+    return own_device()

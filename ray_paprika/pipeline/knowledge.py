@@ -18,7 +18,7 @@ from ray_paprika.readers.articles.rows import articles_by_row
 from ray_paprika.readers.features import require_one_encoder
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 
 EMBEDDING_BATCH = 256

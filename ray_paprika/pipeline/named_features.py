@@ -7,7 +7,7 @@ from ray_paprika.pipeline.extract import Extraction
 from ray_paprika.pipeline.sources import Selection
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 
 
 def extract_by_name(config: Config, selection: Selection) -> tuple[str, list[str], list[str]]:

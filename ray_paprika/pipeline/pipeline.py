@@ -6,9 +6,9 @@ from typing import Any
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.labels.objectives import weighted_columns
-from ray_paprika.pipeline import agreement
+from ray_paprika.pipeline.agreement import AgreementStage
 from ray_paprika.pipeline.benchmark import Benchmark
-from ray_paprika.pipeline.evaluate import Fit, plan_fits, possible, run_fits
+from ray_paprika.pipeline.evaluate import Fit, may_be_possible, plan_fits, possible, run_fits
 from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.pipeline.graph import GraphStage
 from ray_paprika.pipeline.knowledge import KnowledgeStage
@@ -41,6 +41,10 @@ class Pipeline:
     @property
     def annotations(self) -> dict[str, Annotations]:
         return self.sources.annotations(self.config)
+
+    @property
+    def has_corpus(self) -> bool:
+        return bool(self.config.corpus.features or self.config.corpus.video_folder)
 
     @cached_property
     def corpus(self) -> Selection:
@@ -75,7 +79,7 @@ class Pipeline:
 
     @cached_property
     def graph(self) -> GraphStage:
-        if not (self.config.corpus.features or self.config.corpus.video_folder):
+        if not self.has_corpus:
             return GraphStage(self.config, None, None, self.knowledge)
         return GraphStage(self.config, self.tasks, self.matches, self.knowledge)
 
@@ -95,11 +99,10 @@ class Pipeline:
 
     @cached_property
     def benchmarks(self) -> list[Benchmark]:
-        features = {name: self.benchmark_features(name).build() for name in self.annotations}
-        videos = {name: stage.table(*agreement.COLUMNS) for name, stage in features.items()}
-        agreement.require_agreement(self.config, self.annotations, videos)
+        features = {name: self.benchmark_features(name) for name in self.annotations}
+        agreement = AgreementStage(self.config, self.annotations, tuple(features.values()))
         return [
-            Benchmark(self.config, name, notes, features[name]).build()
+            Benchmark(self.config, name, notes, features[name], agreement)
             for name, notes in self.annotations.items()
         ]
 
@@ -139,9 +142,13 @@ class Pipeline:
 
     def final_stages(self) -> list[Stage[Any]]:
         """With their inputs, all that `paprika run` would build."""
-        if not (self.config.corpus.features or self.config.corpus.video_folder):
-            return [self.graph, self.order] if self.config.knowledge.articles else []
-        return [self.labels, self.order, *map(self.benchmark_features, self.config.benchmarks)]
+        config = self.config
+        stages: list[Stage[Any]] = [self.graph, self.order] if config.knowledge.articles else []
+        if self.has_corpus:
+            stages.append(self.labels)
+        if self.has_corpus or config.pretrain.checkpoint:
+            stages += [self.model, *self.benchmarks, *filter(may_be_possible, self.fits(*FEATURES))]
+        return stages
 
     def graph_outputs(self) -> dict[str, Any]:
         graph = self.graph.build()
@@ -172,5 +179,5 @@ class Pipeline:
             "corpus/videos_unreadable": len(features.unreadable),
         }
         for benchmark in self.benchmarks:
-            counts |= {f"data/{benchmark.key}/{key}": n for key, n in benchmark.manifest}
-        return {k: v for k, v in counts.items() if isinstance(v, int | float) and not k.endswith("/format")}
+            counts |= {f"data/{benchmark.key}/{key}": n for key, n in benchmark.build().manifest}
+        return counts

@@ -23,7 +23,7 @@ from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.load import load_config
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import Artifact
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.timelines.decoding import Decoder
 
 SEGMENT_COLUMNS = pa.schema(
@@ -135,14 +135,8 @@ def find_inputs(path: str) -> list[VideoFile]:
 def predict_files(config: Config, path: str) -> dict[str, Any]:
     refuse_doomed_output(config)
     files, predictor = find_inputs(path), Predictor(config)
-    place = Artifact.of(
-        config.output,
-        "predict",
-        predictor.artifact,
-        files,
-        config.predict,
-        feature_files.reading_settings(config.corpus),
-    )
+    recipe = predictor.artifact, files, config.predict, feature_files.reading_settings(config.corpus)
+    place = f"{config.output}/predict/{fingerprint(recipe)}"
     timelines, unreadable = [], []
     with console.progress("Predicting", len(files)) as update:
         for done, file in enumerate(files, 1):
@@ -156,15 +150,15 @@ def predict_files(config: Config, path: str) -> dict[str, Any]:
     for number, timeline in enumerate(timelines):
         about = {key: getattr(timeline, key) for key in ("video_id", "task", "nearest_task", "fit")}
         rows += [about | segment for segment in timeline.segments]
-        written = {"chapters": place / f"{timeline.video_id}.vtt"}
+        written = {"chapters": f"{place}/{timeline.video_id}.vtt"}
         storage.write_bytes(written["chapters"], chapters(timeline))
         if number < config.predict.pictures:
-            written["picture"] = place / f"{timeline.video_id}.png"
+            written["picture"] = f"{place}/{timeline.video_id}.png"
             storage.write_bytes(written["picture"], picture(timeline))
         summaries.append(about | {"steps": timeline.steps, "next_steps": timeline.next_steps} | written)
-    storage.write_table(place / "timeline.parquet", pa.Table.from_pylist(rows, SEGMENT_COLUMNS))
+    storage.write_table(f"{place}/timeline.parquet", pa.Table.from_pylist(rows, SEGMENT_COLUMNS))
     return {
-        "timeline": place / "timeline.parquet",
-        "pictures_and_chapters": place.folder,
+        "timeline": f"{place}/timeline.parquet",
+        "pictures_and_chapters": place,
         "predictions": summaries,
     }

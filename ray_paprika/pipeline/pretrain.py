@@ -90,7 +90,7 @@ class PretrainStage(Stage[ModelManifest]):
         job, on_history = self.job(), self.__dict__.get("on_history", lambda _: None)
         probed = [one.stored for one in self.benchmarks if one.supports("step_forecasting")]
         work = functools.partial(_train, job, probed, self.folder)
-        if job.plan.updates == 0 or (session.in_worker and job.settings.workers == 1):
+        if job.plan.updates == 0 or (session.works_in_place() and job.settings.workers == 1):
             self._train_here(job, work, lambda metrics: on_history(metrics["history"]))
         else:
             with console.progress("Pretraining", job.plan.updates) as show:
@@ -138,7 +138,7 @@ class PretrainStage(Stage[ModelManifest]):
             on_report(metrics)
 
         saved = latest_whole(self / "train")
-        device = torch.device(own_device() if session.in_worker else "cpu")
+        device = torch.device(own_device())
         work(saved.path, device, job.plan.batches(saved.update), report)
 
     def _train_on_workers(self, job: "Job", work: Callable[..., None], on_report: OnReport) -> None:

@@ -29,7 +29,7 @@ from ray_paprika.readers.subtitle_times import Extent, require_same_clock
 from ray_paprika.runtime.streaming import stream
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.pool import Pool
 from ray_paprika.store.stage import Stage
 

@@ -34,10 +34,6 @@ def write_vectors(path: str, table: pa.Table) -> None:
     )
 
 
-def read_videos(path: str) -> Iterator[Video]:
-    return videos_of(storage.read_table(path))
-
-
 def videos_of(table: pa.Table) -> Iterator[Video]:
     features = from_vector_column(table["features"])
     return (Video(name, features[rows], times) for name, rows, times in video_rows(table))

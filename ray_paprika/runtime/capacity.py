@@ -22,12 +22,12 @@ class Slots:
         return "cuda" if self.gpus else "cpu"
 
 
-def actor_slots(config: Config, gpu_helps: bool = True) -> Slots:
+def actor_slots(config: Config, *, gpu_helps: bool = True) -> Slots:
     device = config.resources.actor_device if gpu_helps else "cpu"
     return _slots(config, config.resources.actors, device, "resources.actors")
 
 
-def task_slots(config: Config, gpu_helps: bool) -> Slots:
+def task_slots(config: Config, *, gpu_helps: bool) -> Slots:
     return _slots(config, None, config.resources.train_device if gpu_helps else "cpu", "tasks")
 
 

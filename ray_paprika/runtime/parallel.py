@@ -1,5 +1,6 @@
 """Plain Ray tasks. Inside a worker, such as a sweep's trial, they run in place."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,12 +14,12 @@ USERS_ERRORS = (UserError, OSError)  # these reach the driver as they are, witho
 
 
 def run_tasks(
-    config: Config, title: str, work: Callable[..., Any], items: Sequence[Any], gpu_helps: bool = False
+    config: Config, title: str, work: Callable[..., Any], items: Sequence[Any], *, gpu_helps: bool = False
 ) -> list[Any]:
     """`work(item)` for each item; with `gpu_helps`, `work(item, device)`."""
-    if session.in_worker or not items:
+    if session.works_in_place() or not items:
         return [work(item, *([own_device()] if gpu_helps else [])) for item in items]
-    ray, slots = session.connect(config), capacity.task_slots(config, gpu_helps)
+    ray, slots = session.connect(config), capacity.task_slots(config, gpu_helps=gpu_helps)
     task, shared = _task(ray, num_gpus=slots.gpus), ray.put(work)
     results = [task.remote(shared, item, *([slots.device] if gpu_helps else [])) for item in items]
     _wait(ray, title, results)
@@ -34,7 +35,7 @@ def map_reduce(
     slices: int,
 ) -> list[Any]:
     """`split` turns each item into `slices` pieces; `join` gets one slice's pieces. None pass the driver."""
-    if session.in_worker:
+    if session.works_in_place():
         return [join(list(pieces)) for pieces in zip(*map(split, items), strict=True)]
     ray = session.connect(config)
     splitting, shared_split = _task(ray, num_returns=1 + slices), ray.put(lambda item: (None, *split(item)))
@@ -45,9 +46,9 @@ def map_reduce(
 
 
 def own_device() -> str:
-    import ray
-
-    return "cuda" if ray.is_initialized() and ray.get_gpu_ids() else "cpu"
+    """The device that Ray gave to this process."""
+    ray = sys.modules.get("ray")
+    return "cuda" if ray and ray.is_initialized() and ray.get_gpu_ids() else "cpu"
 
 
 def _task(ray: Any, **options: Any) -> Any:

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import psutil
@@ -30,7 +31,7 @@ RAY_SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
 }
 
-in_worker = False  # there, stages do their work in place instead of asking Ray for more
+_in_place = ContextVar("in_place", default=False)
 _checked_outputs: set[str] = set()
 _checks: list[Callable[[], Any]] = []
 _log_handlers: list[logging.Handler] = []
@@ -64,7 +65,7 @@ def connect(config: Config) -> Any:
             ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # it read the environment on import
             ray.init("local", num_cpus=config.resources.cpus, include_dashboard=False, **options)
         restore_user_proxy()
-    if config.output not in _checked_outputs and not in_worker:
+    if config.output not in _checked_outputs and not works_in_place():
         _refuse_unshared_paths(ray, config)
         _checked_outputs.add(config.output)
     while _checks:
@@ -105,17 +106,21 @@ def is_private() -> bool:
 @contextmanager
 def in_place() -> Iterator[None]:
     """Stages that the driver builds inside the block do their work as they would in a worker."""
-    global in_worker
-    before, in_worker = in_worker, True
+    token = _in_place.set(True)
     try:
         yield
     finally:
-        in_worker = before
+        _in_place.reset(token)
+
+
+def works_in_place() -> bool:
+    """In one of Ray's workers, such as a sweep's trial, a stage does its work instead of asking for more."""
+    ray = sys.modules.get("ray")
+    in_worker = ray and ray.is_initialized() and ray.get_runtime_context().worker.mode == ray.WORKER_MODE
+    return bool(in_worker) or _in_place.get()
 
 
 def enter_worker() -> None:
-    global in_worker
-    in_worker = True
     keep_freed_memory()
     restore_user_proxy()
 

@@ -33,7 +33,7 @@ def stream(
 
     Workers write their own files whole, so Ray may repeat the jobs of a lost actor or node.
     """
-    if session.in_worker or not jobs:
+    if session.works_in_place() or not jobs:
         worker = functools.cache(make_worker)
         return [worker(own_device())(job, read(job)) for job in jobs]
     slots = capacity.actor_slots(config)
@@ -59,10 +59,10 @@ def run_actors(
     gpu_helps: bool = True,
 ) -> list[Result]:
     """As `stream`, for workers that read their own input."""
-    if session.in_worker or not jobs:
+    if session.works_in_place() or not jobs:
         worker = functools.cache(make_worker)
         return [worker(own_device())(job) for job in jobs]
-    slots = capacity.actor_slots(config, gpu_helps)
+    slots = capacity.actor_slots(config, gpu_helps=gpu_helps)
     blocks = data_library().from_arrow([pa.table({NOTE: [pickle.dumps(job)]}) for job in jobs])
     return _through_actors(title, blocks, len(jobs), make_worker, slots)
 

@@ -10,7 +10,7 @@ import zipfile
 import numpy as np
 
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 
 
 def extraction_folder(output: str, encoder: str, seconds: float) -> str:

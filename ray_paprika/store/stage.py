@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from ray_paprika.errors import UserError
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint, plain
+from ray_paprika.store.fingerprints import fingerprint, plain
 from ray_paprika.store.locks import exclusive
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Stage(Generic[Manifest]):
     name: ClassVar[str]
     version: ClassVar[int]  # raise it when a constant or the code changes what the stage stores
     reads_through: ClassVar[bool] = False  # whoever reads this stage reads its inputs too
+    prerequisites: ClassVar[tuple[str, ...]] = ()  # inputs that are built first, but shape no result
 
     config: "Config"
 
@@ -61,11 +62,12 @@ class Stage(Generic[Manifest]):
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
+        inputs = {name: stage for name, stage in self.inputs.items() if name not in self.prerequisites}
         return {
             "stage": self.name,
             "version": self.version,
             "settings": json.loads(json.dumps(self.settings(), default=plain)),
-            "inputs": {name: stage.fingerprint for name, stage in self.inputs.items()},
+            "inputs": {name: stage.fingerprint for name, stage in inputs.items()},
         }
 
     @cached_property

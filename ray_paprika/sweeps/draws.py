@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ray_paprika.errors import UserError
 from ray_paprika.settings.sweep import Point, Sweep
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.sweeps.trials import Trial, TrialMaker
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from ray_paprika.reports import tables
 from ray_paprika.reports.ablation import Ablation, caption
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.inventory import REGISTERED
 from ray_paprika.sweeps.draws import Draws
 from ray_paprika.sweeps.trial_work import AdapterWork

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ray_paprika.errors import UserError, listing
 from ray_paprika.reports.ablation import Ablation, Row, sample_counts
 from ray_paprika.reports.verdict import Verdict
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.sweeps.trial_work import AdapterWork
 from ray_paprika.sweeps.trials import Trial
 

@@ -9,7 +9,7 @@ from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.pipeline.pretrain import History
 from ray_paprika.reports.ablation import Scores, adapter_scores
 from ray_paprika.reports.accuracy import CONTROLS, FEATURES, Comparison
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 from ray_paprika.tracking.run_report import compare
 

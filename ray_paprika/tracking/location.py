@@ -12,7 +12,7 @@ from ray_paprika.errors import UserError
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 
 SQLITE = "sqlite:///"
 SQLITE_OPTIONS = re.compile(r"(\?\w+=[^/]*)?$")

@@ -21,6 +21,8 @@ def tracked(pipeline: Pipeline, evaluate: bool) -> dict[str, Any]:
     imported = bool(config.pretrain.checkpoint)
     name = "checkpoint" if imported else f"{config.preset} {','.join(config.pretrain.objectives)}"
     run = Run(config, name, parameters(config), [model, pipeline.benchmarks])
+    for benchmark in pipeline.benchmarks:
+        benchmark.build()
     if evaluate:
         possible(pipeline.fits("raw"))  # refuses a useless benchmark before the training, not after it
     evaluated = f"{run.key} evaluated"

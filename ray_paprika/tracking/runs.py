@@ -20,7 +20,7 @@ import psutil
 from ray_paprika import console
 from ray_paprika.settings.load import flatten
 from ray_paprika.settings.schema import Config
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.tracking.client import artifact_location, locked, mlflow_library, open_client
 from ray_paprika.tracking.location import Store
 from ray_paprika.tracking.record import Record

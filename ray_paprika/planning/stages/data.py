@@ -14,7 +14,7 @@ from ray_paprika.planning.stages.labels import pseudo_labels
 from ray_paprika.planning.youcook2 import read_youcook2
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 
 

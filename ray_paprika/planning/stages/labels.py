@@ -28,7 +28,7 @@ from ray_paprika.readers.subtitle_files import match_files
 from ray_paprika.runtime.streaming import run_actors
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 
 SHARD_VIDEOS = 16

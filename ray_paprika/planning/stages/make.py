@@ -17,7 +17,7 @@ from ray_paprika.planning.plans import Plan
 from ray_paprika.readers.articles import Article, read_articles
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 
 LATEST = "planner/latest.json"

@@ -11,7 +11,7 @@ from ray_paprika.planning.judge import MATCHING, RELEVANCE
 from ray_paprika.planning.metrics import Pair, score_pairs, summarise
 from ray_paprika.settings.planning import ChatSettings
 from ray_paprika.settings.schema import Config
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 
 
 def open_chat(config: Config, settings: ChatSettings, device: str) -> CachedChat:

@@ -21,7 +21,7 @@ from ray_paprika.runtime import capacity, session
 from ray_paprika.runtime.parallel import own_device
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 
 SAVE_EVERY_UPDATES = 10
@@ -57,7 +57,7 @@ class PlannerStage(Stage[PlannerManifest]):
     def work(self) -> PlannerManifest:
         config, settings, plans = self.config, self.config.plan.planner, self.splits.training
         loop = functools.partial(_train, config, plans, self.folder)
-        if session.in_worker and settings.workers == 1:  # a sweep's trial: spare Ray Train's start-up
+        if session.works_in_place() and settings.workers == 1:  # a sweep's trial: spare Ray Train's start-up
             loop(torch.device(own_device()))
         else:
             from ray_paprika.runtime.workers import run_workers
