@@ -1,5 +1,6 @@
 """The `paprika` command. The work is in `ray_paprika.commands.core`, which loads only when one is run."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -102,6 +103,7 @@ app.add_typer(plan.app, name="plan")
 
 
 def main() -> None:
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own holds on to what is freed
     try:
         app(prog_name="paprika")
     except SystemExit as ending:

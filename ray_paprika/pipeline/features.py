@@ -120,7 +120,9 @@ class FeaturesStage(Stage[FeaturesManifest]):
 
         used, shard = np.unique(videos["shard"].to_numpy(), return_inverse=True)
         columns = videos.select(["video_id", "digest", "place", "segments", "seconds", "signature"])
-        storage.write_table(self / "videos.parquet", columns.append_column("shard", pa.array(shard)))
+        storage.write_table(
+            self / "videos.parquet", columns.append_column("shard", pa.array(shard)), use_dictionary=False
+        )
         held_out = len(self.selection.files) - len(unreadable) - len(videos)
         if held_out:
             console.say(f"Corpus: {held_out:,} copies of validation or test videos are held out")
@@ -207,7 +209,7 @@ class FeaturesStage(Stage[FeaturesManifest]):
         for stage in self.held_out:
             originals = shards.from_vector_column(stage.table("signature")["signature"])
             copied = copies.are_copies(shards.from_vector_column(videos["signature"]), originals)
-            videos = videos.filter(~copied)
+            videos = videos.filter(~copied) if copied.any() else videos
             refuse_empty_corpus(len(videos))
         return videos
 

@@ -54,11 +54,18 @@ class Ingest:
         whole = self.pool.whole(self.pool.keys())
         keys = sorted(key for key in whole if key + INDEX in whole)
         indexes = storage.map_files(storage.read_table, [self.pool.path(key + INDEX) for key in keys])
-        index = pa.concat_tables([INDEX_COLUMNS.empty_table(), *indexes])
         shard = np.repeat(np.arange(len(keys), dtype=np.int32), [len(each) for each in indexes])
-        wanted = identities(files.ids, files.table["digest"])
-        rows = pc.index_in(wanted, identities(index["video_id"], index["digest"]))
-        return keys, index.append_column("shard", pa.array(shard)).take(rows)
+        index = pa.concat_tables([INDEX_COLUMNS.empty_table(), *indexes]).append_column(
+            "shard", pa.array(shard)
+        )
+        del indexes
+        rows = pc.index_in(
+            identities(files.ids, files.table["digest"]), identities(index["video_id"], index["digest"])
+        )
+        # One column at a time, so as not to hold the whole twice.
+        columns = dict(zip(index.column_names, index.columns, strict=True))
+        del index
+        return keys, pa.table({name: columns.pop(name).take(rows) for name in list(columns)})
 
     def add(self, name: str, files: Files) -> None:
         run_tasks(self.config, f"Reading {name} features", self._write_shard, list(self._into_shards(files)))

@@ -1,5 +1,6 @@
 """Which task each corpus video shows."""
 
+import sys
 from collections.abc import Container
 
 from ray_paprika import limits
@@ -23,7 +24,7 @@ def read_video_tasks(path: str, names_path: str | None, videos: Container[str]) 
             if name is None:
                 raise UserError(f"{place}: task {task!r} is not in {names_path}. Add it there.")
             task = name
-        tasks.setdefault(video, task)  # HowTo100M lists some videos under several tasks
+        tasks.setdefault(video, sys.intern(task))  # HowTo100M lists some videos under several tasks
     if not tasks:
         raise UserError(f"{path} names none of the corpus's videos. Its ids must be the files' names.")
     limits.refuse_above(limits.TASKS, len(set(tasks.values())), "tasks", path, "Merge rare tasks.")

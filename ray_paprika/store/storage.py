@@ -21,6 +21,7 @@ from ray_paprika.errors import UserError
 from ray_paprika.store import drafts
 
 S3_THREADS = 16
+ROW_GROUP = 1 << 17  # a writer holds one in memory
 
 
 class Entry(NamedTuple):
@@ -274,7 +275,7 @@ def write_json(path: str, value: Any) -> None:
 
 def write_table(path: str, table: pa.Table, **options: Any) -> None:
     with _create(path) as stream:
-        pq.write_table(table, stream, write_page_checksum=True, **options)
+        pq.write_table(table, stream, ROW_GROUP, write_page_checksum=True, **options)
 
 
 def write_arrays(path: str, arrays: dict[str, np.ndarray]) -> None:
