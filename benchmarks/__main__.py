@@ -10,6 +10,7 @@ from benchmarks.harness import report
 from benchmarks.labelling import labelling, many_steps
 from benchmarks.many_videos import many_videos
 from benchmarks.plan_scoring import plan_scoring
+from benchmarks.search import search
 from benchmarks.training import downstream, pretraining
 
 ALL = (
@@ -23,6 +24,7 @@ ALL = (
     inference,
     extraction,
     plan_scoring,
+    search,
 )
 BY_NAME = {benchmark.__name__: benchmark for benchmark in ALL}
 

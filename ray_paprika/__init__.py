@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 _COMMANDS = "check clean demo evaluate explain export_graph extract label load_graph predict pretrain run"
-_COMMANDS += " status sweep ui"
+_COMMANDS += " encode search status sweep ui"
 _HOMES = dict.fromkeys(_COMMANDS.split(), "commands.core") | {
     "Adapter": "pretraining.adapter",
     "DownstreamHead": "evaluation.saved_head",

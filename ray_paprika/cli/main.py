@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import ray_paprika as api
-from ray_paprika.cli import plan, storage
+from ray_paprika.cli import plan, storage, using
 from ray_paprika.cli.check_report import show_check
 from ray_paprika.cli.common import AsJson, ConfigFile, Overrides, finish
 
@@ -97,6 +97,8 @@ def ui(
     finish(lambda: api.ui(where, *overrides or [], port=port, browser=browser), False)
 
 
+app.command()(using.encode)
+app.command()(using.search)
 app.command()(storage.status)
 app.command()(storage.clean)
 app.add_typer(plan.app, name="plan")

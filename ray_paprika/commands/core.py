@@ -16,6 +16,8 @@ from ray_paprika.pipeline import sources
 from ray_paprika.pipeline.ingest import report_unreadable
 from ray_paprika.pipeline.named_features import extract_by_name
 from ray_paprika.pipeline.pipeline import Pipeline
+from ray_paprika.readers.listing import find_files
+from ray_paprika.readers.naming import FEATURE_SUFFIXES, VIDEO_SUFFIXES
 from ray_paprika.reports import explanation
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.load import load_config
@@ -138,6 +140,24 @@ def predict(config: PathLike, videos: PathLike, *overrides: str) -> Result:
     from ray_paprika.pipeline.predict import predict_files
 
     return predict_files(load_config(config, overrides), resolve_path(videos))
+
+
+def encode(config: PathLike, videos: PathLike, *overrides: str) -> Result:
+    """The trained adapter's features of a file or a folder, of features or of videos."""
+    from ray_paprika.pipeline.encode import encode_files
+
+    pipeline, path = _pipeline(config, overrides), resolve_path(videos)
+    files = find_files(path, FEATURE_SUFFIXES + VIDEO_SUFFIXES)  # a slip should not wait for the training
+    if not pipeline.config.pretrain.checkpoint and not pipeline.model.finished:
+        tracked(pipeline, evaluate=False)
+    return encode_files(pipeline.knowledge, pipeline.model.build(), path, files)
+
+
+def search(config: PathLike, text: str, *overrides: str, hits: int = 10) -> Result:
+    """The corpus's best moments for a step's name, or for any phrase."""
+    from ray_paprika.pipeline.search import search_corpus
+
+    return search_corpus(_pipeline(config, overrides), text, hits)
 
 
 def status(config: PathLike, *overrides: str) -> Result:

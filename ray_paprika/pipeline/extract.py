@@ -41,26 +41,12 @@ class Extraction:
     def run(self, name: str, files: Files) -> dict[str, str]:
         """Extract what is missing of files with digests. Returns why a digest's video cannot be decoded."""
         with exclusive(f"{self.folder}/.lock"):
-            missing = self._adopt(self._missing(files))
+            missing = self._adopt(not_yet_stored(self.folder, files))
             size = math.ceil(len(missing) / MOST_JOBS) or 1
             jobs = [missing[start : start + size] for start in range(0, len(missing), size)]
             worker = functools.partial(Extractor, self)
             failures = run_actors(self.config, f"Extracting {name} videos", jobs, worker)
         return {digest: problem for found in failures for digest, problem in found.items()}
-
-    def _missing(self, files: Files) -> Files:
-        """One file for each content whose features are absent or cut."""
-        stored = {entry.name.removesuffix(".npz") for entry in storage.walk(self.folder)}
-        digests = files.table["digest"].to_pylist()
-        present = [self.path(digest) for digest in stored.intersection(digests)]
-        done = {
-            path for path, whole in zip(present, storage.map_files(is_whole, present), strict=True) if whole
-        }
-        wanted = np.zeros(len(files), bool)
-        for row, path in enumerate(map(self.path, digests)):
-            wanted[row] = path not in done
-            done.add(path)
-        return files.where(wanted)
 
     def _adopt(self, files: Files) -> Files:
         """Take over what format 1 extracted. Returns the other files."""
@@ -72,6 +58,20 @@ class Extraction:
 
         storage.map_on(self.folder, link, files.where(is_found).table.select(["id", "digest"]).to_pylist())
         return files.where(~is_found)
+
+
+def not_yet_stored(folder: str, files: Files) -> Files:
+    """One file for each content whose `<digest>.npz` in the folder is absent or cut."""
+    stored = {entry.name.removesuffix(".npz") for entry in storage.walk(folder)}
+    digests = files.table["digest"].to_pylist()
+    present = sorted(stored.intersection(digests))
+    are_whole = storage.map_files(is_whole, [f"{folder}/{digest}.npz" for digest in present])
+    done = {digest for digest, whole in zip(present, are_whole, strict=True) if whole}
+    wanted = np.zeros(len(files), bool)
+    for row, digest in enumerate(digests):
+        wanted[row] = digest not in done
+        done.add(digest)
+    return files.where(wanted)
 
 
 def is_whole(path: str) -> bool:

@@ -21,17 +21,18 @@ def extract_by_name(config: Config, selection: Selection) -> tuple[str, list[str
 
     key = fingerprint([extraction.encoder, extraction.seconds, way_to(config, files.folder)])
     place = f"{config.output}/extract/{key}"
-    _link(extraction, wanted, f"{place}/features", f"{place}/digests.parquet")
+    link_by_name(extraction.folder, wanted, place)
     problems = [f"{file.path}: {failures[digest]}" for file, digest in listed if digest in failures]
     return f"{place}/features", [file.path for file, digest in listed if digest not in failures], problems
 
 
-def _link(extraction: Extraction, wanted: dict[str, str], folder: str, record: str) -> None:
-    """Make each name in the folder hold its digest's features. `record` says what they held before."""
+def link_by_name(by_digest: str, wanted: dict[str, str], place: str) -> None:
+    """Make each name in `<place>/features` hold its digest's features. A record says what each held."""
+    folder, record = f"{place}/features", f"{place}/digests.parquet"
     rows = storage.read_table(record).to_pydict().values() if storage.is_whole_table(record) else ([], [])
     before = dict(zip(*rows, strict=True))
     sizes = {entry.name: entry.size for entry in storage.walk(folder)}
-    true_sizes = {entry.name: entry.size for entry in storage.walk(extraction.folder)}
+    true_sizes = {entry.name: entry.size for entry in storage.walk(by_digest)}
     for name in before.keys() - wanted.keys():
         storage.delete(f"{folder}/{name}")
     stale = [
@@ -40,6 +41,6 @@ def _link(extraction: Extraction, wanted: dict[str, str], folder: str, record: s
         if (before.get(name), sizes.get(name)) != (digest, true_sizes[f"{digest}.npz"])
     ]
     storage.map_on(
-        folder, lambda name: storage.link(extraction.path(wanted[name]), f"{folder}/{name}"), stale
+        folder, lambda name: storage.link(f"{by_digest}/{wanted[name]}.npz", f"{folder}/{name}"), stale
     )
     storage.write_table(record, pa.table({"name": list(wanted), "digest": list(wanted.values())}))
