@@ -6,6 +6,7 @@ from typing import Any
 _COMMANDS = "check clean demo evaluate explain export_graph extract label load_graph predict pretrain run"
 _COMMANDS += " encode search status sweep ui"
 _HOMES = dict.fromkeys(_COMMANDS.split(), "commands.core") | {
+    "Objective": "labels.objectives",
     "Adapter": "pretraining.adapter",
     "DownstreamHead": "evaluation.saved_head",
     "Predictor": "pipeline.predict",

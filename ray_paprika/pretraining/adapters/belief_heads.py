@@ -41,10 +41,11 @@ class Reading(NamedTuple):
     hidden: Tensor
     looks: Tensor  # (segments, 2, width): the segment's own, and that of the last few
     article_query: Tensor
+    evidence: Tensor  # (segments, watched articles)
 
 
 class Question(nn.Module):
-    """Makes a query for steps: a mixture of looks to meet their vectors, and a part to meet their learnt keys."""
+    """A query for steps: a mixture of looks to meet their vectors, then a part for their learnt keys."""
 
     def __init__(self, hidden: int, step_width: int) -> None:
         super().__init__()
@@ -100,7 +101,7 @@ class BeliefHeads(nn.Module):
         for found in labels.values():
             votes += torch.bincount(found.articles, minlength=len(votes))
         articles, column = _with_a_sample(votes > 0)
-        of_articles = _smoothed(_log_softmax(reading.article_query @ steps.article_keys(articles).T))
+        of_articles = _article_chances(adapter, reading, articles)
         videos = int((batch.positions == 0).sum())
         scored = ScoredSteps(steps, votes, max(2 * videos, MOST_ARTICLES))
 
@@ -185,6 +186,16 @@ def _with_a_sample(is_label: Tensor) -> tuple[Tensor, Tensor]:
     others = torch.randperm(len(is_label), device=is_label.device)[:SAMPLED_CLASSES]
     is_chosen = is_label.index_fill(0, others, True)
     return is_chosen.nonzero()[:, 0], is_chosen.cumsum(0) - 1
+
+
+def _article_chances(adapter: "BeliefAdapter", reading: Reading, articles: Tensor) -> Tensor:
+    """The learnt part and the evidence each answer alone, or the first would learn the videos by heart."""
+    learnt = reading.article_query @ adapter.steps.article_keys(articles).T
+    watched, _ = adapter.evidence.groups(adapter.steps)
+    evidence = reading.evidence.new_zeros(len(learnt), len(articles))
+    is_sampled = torch.isin(watched, articles)
+    evidence[:, torch.searchsorted(articles, watched[is_sampled])] = reading.evidence[:, is_sampled]
+    return _smoothed(_log_softmax(learnt) + _log_softmax(evidence))
 
 
 def _log_softmax(logits: Tensor) -> Tensor:

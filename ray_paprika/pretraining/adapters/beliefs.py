@@ -23,6 +23,7 @@ from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.labels.objectives import BELIEFS, Target
 from ray_paprika.pretraining.adapter import Adapter
 from ray_paprika.pretraining.adapters.belief_heads import BeliefHeads, Question, Reading
+from ray_paprika.pretraining.adapters.evidence import Evidence
 from ray_paprika.pretraining.adapters.memory import Memory, State
 from ray_paprika.pretraining.adapters.steps import PLACES, Steps, bumps, names_of
 from ray_paprika.settings.schema import Pretrain
@@ -42,6 +43,7 @@ class Design:
     input_dropout: float = 0.5
     dropout: float = 0.3
     mixed_in: float = 0.4  # in training, this much of a random other segment is added to each
+    evidence_share: float = 0.4  # beside the learnt chance of an article
     longest_mean: int = 400  # segments
     shortlist: int = 8  # articles
     sharpness: float = 0.75
@@ -83,7 +85,9 @@ class BeliefAdapter(Adapter):
         self.questions = nn.ModuleList(Question(hidden, step_width) for _ in BELIEFS)
         self.setting_query = nn.Linear(width, article_width, bias=False)
         self.hidden_query = nn.Linear(hidden, article_width)
-        self.centre_weights = nn.Parameter(torch.tensor([1.0, 0.0]))
+        self.centre_weight = nn.Parameter(torch.ones(()))
+        self.evidence = Evidence(sum(article_sizes))
+        self.evidence_weight = nn.Parameter(torch.ones(()))
 
     @classmethod
     def create(cls, settings: Pretrain, knowledge: Knowledge, videos: Sequence[np.ndarray]) -> Self:
@@ -97,6 +101,12 @@ class BeliefAdapter(Adapter):
         rows = torch.tensor(np.concatenate(videos))
         adapter.mean.copy_(rows.mean(0))
         adapter.spread.fill_(float((rows - adapter.mean).square().mean().sqrt()) or 1)
+        adapter.eval()
+        with torch.no_grad():
+            looks = [
+                adapter.read(v, Memory.following(None, v)).looks[:, 0] for v in map(torch.tensor, videos)
+            ]
+        adapter.evidence.fit(adapter.steps, torch.cat(looks))
         return adapter
 
     def for_articles(self, knowledge: Knowledge) -> Self:
@@ -145,15 +155,19 @@ class BeliefAdapter(Adapter):
         setting = normalize(setting) * unit
         learnt = memory.mean("article", self.hidden_query(hidden).float(), design.longest_mean)
         learnt = learnt + self.setting_query(setting * seen)
-        usual_look = memory.mean("look", look, design.longest_mean)
-        fixed = self.centre_weights[0] * setting + 10 * self.centre_weights[1] * usual_look
+        fixed = self.centre_weight * setting
+        evidence = memory.mean("evidence", self.evidence(self.steps, look), design.longest_mean)
+        evidence = self.evidence_weight * (age + 1).sqrt() * evidence
         certainty = (age + 1) / (age + 6)  # a mean of few segments says less
-        return Reading(hidden, torch.stack([look, 2 * recent], 1), certainty * torch.cat([fixed, learnt], 1))
+        return Reading(
+            hidden, torch.stack([look, 2 * recent], 1), certainty * torch.cat([fixed, learnt], 1), evidence
+        )
 
     def beliefs(self, reading: Reading) -> Beliefs:
         count = len(self.steps.sizes)
         keys = self.steps.article_keys(torch.arange(count, device=self.mean.device))
-        articles = (reading.article_query @ keys.T).softmax(1)
+        watched, evidence = self.evidence.groups(self.steps)[0], self.design.evidence_share * reading.evidence
+        articles = (reading.article_query @ keys.T).index_add(1, watched, evidence).softmax(1)
         # Less the chance of the best article left out, a weight does not jump when the shortlist changes.
         left_out = (
             0 if count <= self.design.shortlist else articles.topk(self.design.shortlist + 1).values[:, -1:]
