@@ -20,7 +20,7 @@ class ForecastingProbe:
 
     def __call__(self, adapter: Adapter) -> dict[str, float]:
         ratings = [
-            _rating(np.concatenate([adapter.encode(video) for video in videos]), samples)
+            _rating(np.concatenate([adapter.encode(video.features) for video in videos]), samples)
             for videos, samples in self.sets
         ]
         accuracy, error = np.mean(ratings, 0).tolist()

@@ -47,8 +47,10 @@ class Schedule:
         self.needs.clear()
         trial.error = error
         trial.read_scores()
-        if trial.status == "pending":
+        if trial.status == "pending" and self.draws.sweep.asha:
             trial.stopped = True
             self.draws.save()
+        elif trial.status == "pending":
+            trial.error = "its results were deleted while it ran"
         self.logbook.close_ended([trial])
         self.show_progress(sum(trial.status != "pending" for trial in self.draws.trials))

@@ -86,5 +86,9 @@ def _group_name(variant: str, varied: dict[str, Any], values: dict[str, Any]) ->
     names = {key: key.rpartition(".")[2] for key in varied}
     if len(set(names.values())) < len(names):
         names = {key: key for key in varied}
-    differences = [f"{names[key]}={as_text(values.get(key, given))}" for key, given in varied.items()]
+    differences = [f"{names[key]}={_short(values.get(key, given))}" for key, given in varied.items()]
     return " ".join([variant, *differences]).strip() or "base"
+
+
+def _short(value: Any) -> str:
+    return as_text(value).removesuffix(".0") if isinstance(value, float) else as_text(value)

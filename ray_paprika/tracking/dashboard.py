@@ -50,7 +50,7 @@ def serve(store: Store, experiment: str, port: int, browser: bool) -> None:
 
 
 def _store_settings(store: Store) -> dict[str, str]:
-    """As `mlflow server` gives them to its workers. A password stays off the command line, which is public."""
+    """As `mlflow server` gives them to its workers. A password stays off the command line."""
     from mlflow.server import constants
 
     return dict.fromkeys(
