@@ -2,6 +2,7 @@ from setuptools import find_packages, setup
 
 VIDEO = ["av>=14", "pillow", "sentencepiece", "transformers>=5.27"]  # SigLIP needs sentencepiece
 PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.17"]
+REVIEW_PAGE = [f"reports/review/*.{kind}" for kind in ("html", "css", "js")]
 DEV = [
     "boto3",
     "hypothesis",
@@ -9,6 +10,7 @@ DEV = [
     "jsonschema",
     "moto[server]",
     "mypy",
+    "playwright",
     "pytest",
     "pytest-timeout",
     "ruff",
@@ -21,7 +23,7 @@ setup(
     description="Learn procedures from instructional video: Paprika on Ray",
     python_requires=">=3.11",
     packages=find_packages(include=["ray_paprika*"]),
-    package_data={"ray_paprika": ["py.typed", "simulation/demo_articles/*.md"]},
+    package_data={"ray_paprika": ["py.typed", "simulation/demo_articles/*.md", *REVIEW_PAGE]},
     install_requires=[
         "extruct",
         "filelock",

@@ -8,7 +8,7 @@ import numpy as np
 from ray_paprika.graph import walks
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import NONE
-from ray_paprika.labels.names import articles_of_tasks, known_steps
+from ray_paprika.labels.names import IDLE, articles_of_tasks, known_steps
 from ray_paprika.readers.arrays import unit_rows
 
 __all__ = ["VERSION", "Hindsight", "articles_of_tasks", "known_steps"]
@@ -43,7 +43,7 @@ class Hindsight:
         """The `step` of each segment of a shard's videos, and its `chance`.
 
         An article of NONE is looked for among those of the video's `best_steps`; if none fits, the video's
-        steps are NONE. Where `known` is not NONE, that is the step.
+        steps are NONE. Where `known` is not NONE, that is the step; IDLE gives NONE with a chance of 1.
         """
         step, chance = np.full(len(features), NONE, np.int32), np.zeros(len(features), np.float32)
         pending = []
@@ -60,6 +60,8 @@ class Hindsight:
             for (rows, first_step, _), chances in zip(block, decoded, strict=True):
                 step[rows] = first_step + chances.argmax(1)
                 chance[rows] = chances.max(1)
+        if known is not None:
+            step[known == IDLE], chance[known == IDLE] = NONE, 1
         return {"step": step, "chance": chance}
 
     def _evidence(self, video: np.ndarray, article: int, known: np.ndarray | None) -> np.ndarray:
@@ -72,6 +74,7 @@ class Hindsight:
             rows = np.flatnonzero((known >= first) & (known < last))
             evidence[rows] = walks.IMPOSSIBLE
             evidence[rows, known[rows] - first] = 0
+            evidence[known == IDLE] = 0
         return evidence
 
     def article_of(self, video: np.ndarray, best_steps: np.ndarray) -> int:

@@ -11,6 +11,7 @@ from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import NONE
 from ray_paprika.readers.annotations import Step
 
+IDLE = -2  # in place of a step: none is going on
 LEAST_LIKENESS = 0.6  # the cosine of two titles' letter groups
 BLOCK_SCORES = 1 << 24
 
@@ -46,24 +47,47 @@ def _nearest_titles(titles: list[str], names: list[str]) -> dict[str, int]:
     return nearest
 
 
+def article_with_steps(knowledge: Knowledge, article: int, steps: Sequence[Step]) -> int:
+    """Where several articles have this one's title, the first that holds all these steps."""
+    bounds, names = knowledge.article_bounds, {plain_name(step.name) for step in steps if step.name}
+
+    def holds_all(other: int) -> bool:
+        return names <= set(map(plain_name, knowledge.headlines[bounds[other] : bounds[other + 1]]))
+
+    if article == NONE or holds_all(article):
+        return article
+    title = plain_name(knowledge.titles[bounds[article]])
+    namesakes = (n for n, first in enumerate(bounds[:-1]) if plain_name(knowledge.titles[first]) == title)
+    return next(filter(holds_all, namesakes), article)
+
+
 def known_steps(knowledge: Knowledge, article: int, steps: Sequence[Step], times: np.ndarray) -> np.ndarray:
-    """The annotated step that fills most of each segment, or NONE. Raises ValueError on an unknown name."""
+    """The annotated step that fills most of each segment, or NONE. Raises ValueError on an unknown name.
+
+    A segment is IDLE if stretches with no name fill most of it, unless it is the best that a step has.
+    """
     first, last = knowledge.article_bounds[article : article + 2]
     namesakes: dict[str, list[int]] = {}
     for step_id in range(first, last):
         namesakes.setdefault(plain_name(knowledge.headlines[step_id]), []).append(step_id)
     known, most = np.full(len(times), NONE, np.int32), np.zeros(len(times))
+    idle_seconds, is_best = np.zeros(len(times)), np.zeros(len(times), bool)
     for step in sorted(steps):
+        overlap = np.minimum(times[:, 1], step.end) - np.maximum(times[:, 0], step.start)
+        if not step.name:
+            idle_seconds += np.maximum(overlap, 0)
+            continue
         ids = namesakes.get(plain_name(step.name))
         if not ids:
             [nearest] = difflib.get_close_matches(step.name, knowledge.headlines[first:last], 1, 0)
             raise ValueError(
                 f"{step.name!r} is not a step of {knowledge.titles[first]!r}; the nearest is {nearest!r}"
             )
-        overlap = np.minimum(times[:, 1], step.end) - np.maximum(times[:, 0], step.start)
         # A step that an article repeats is taken in the article's order.
         known[overlap > most] = ids.pop(0) if len(ids) > 1 else ids[0]
         most = np.maximum(most, overlap)
+        is_best |= (overlap > 0) & (overlap == overlap.max(initial=0))
+    known[(idle_seconds > (times[:, 1] - times[:, 0]) / 2) & ~is_best] = IDLE
     return known
 
 

@@ -103,7 +103,7 @@ def _named_by(name: str, known: Sequence[str]) -> list[str]:
 
 
 def targets_of(config: Config, graph_statistics: Mapping[str, int]) -> list[Target]:
-    background = config.graph.background_score is not None
+    background = config.graph.background_score is not None or bool(config.corpus.annotations)  # may mark idle
     return [
         Target(column, graph_statistics[f"{kind_of(column)}s"] + (background and column == "vnm"), weight)
         for column, weight in weighted_columns(config).items()

@@ -10,6 +10,7 @@ from ray_paprika.errors import UserError, listing
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import NONE
 from ray_paprika.labels import hindsight
+from ray_paprika.labels.names import article_with_steps
 from ray_paprika.pipeline.features import Part
 from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.readers import shards
@@ -39,15 +40,17 @@ class Marked(NamedTuple):
 
 
 def find_hints(knowledge: Knowledge, tasks: TasksStage, parts: list[Part]) -> list[Hints]:
-    names, task_of_video, true_steps = tasks.manifest.names, tasks.task_of_video(), tasks.true_steps()
+    names, task_of_video, marks = tasks.manifest.names, tasks.task_of_video(), tasks.marks()
     article_of_task = np.append(hindsight.articles_of_tasks(knowledge, names) if names else [], NONE)
     article_of_video = article_of_task.astype(np.int32)[task_of_video]  # NONE picks the last
     ids = tasks.features.table("video_id")["video_id"]
+    for number, steps in marks.items():
+        article_of_video[number] = article_with_steps(knowledge, article_of_video[number], steps)
     marked = {
         number: Marked(
             ids[number].as_py(), names[task_of_video[number]], int(article_of_video[number]), steps
         )
-        for number, steps in true_steps.items()
+        for number, steps in marks.items()
     }
     require_known_names(tasks.config, knowledge, marked.values())
     hints = []
@@ -70,7 +73,8 @@ def require_known_names(config: Config, knowledge: Knowledge, videos: Iterable[M
             if steps and article == NONE:
                 raise ValueError(f"no article is about {task!r}")
             if steps:
-                hindsight.known_steps(knowledge, article, steps, np.empty((0, 2)))
+                namesake = article_with_steps(knowledge, article, steps)
+                hindsight.known_steps(knowledge, namesake, steps, np.empty((0, 2)))
         except ValueError as error:
             problems.append(f"{video}: {error}")
     if problems:
@@ -78,6 +82,11 @@ def require_known_names(config: Config, knowledge: Knowledge, videos: Iterable[M
             f"{config.corpus.annotations} does not fit the articles:{listing(sorted(problems))}\n"
             "Word its tasks and steps as the articles do."
         )
+
+
+def marked_idle(decoded: pa.Table) -> np.ndarray:
+    """The segments that are sure to show no step."""
+    return (decoded["step"].to_numpy() == NONE) & (decoded["chance"].to_numpy() == 1)
 
 
 def decode(decoder: hindsight.Hindsight, table: pa.Table, lengths: np.ndarray, hints: Hints) -> pa.Table:

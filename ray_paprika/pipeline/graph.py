@@ -13,8 +13,10 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from ray_paprika.graph import counting
+from ray_paprika.graph.matching import Scores
 from ray_paprika.graph.procedural_graph import ProceduralGraph, build_edges
 from ray_paprika.graph.ranking import NONE, Ranked
+from ray_paprika.pipeline.decode import marked_idle
 from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.match import Matched, MatchStage, segment_nodes
 from ray_paprika.pipeline.tasks import TasksStage
@@ -119,6 +121,8 @@ class Counter:
             table = shard.read("high_steps", "high_scores")
             scores, decoded = shard.scores_over(table, settings.match_threshold), shard.read_decoded()
             if decoded is not None:
+                active = ~marked_idle(decoded)[scores.rows]
+                scores = Scores(scores.rows[active], scores.steps[active], scores.values[active])
                 scores = counting.with_decoded(
                     scores, decoded["step"].to_numpy(), 2 * settings.match_threshold
                 )

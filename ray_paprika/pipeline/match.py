@@ -18,7 +18,7 @@ from ray_paprika.graph.matching import Matcher, Scores
 from ray_paprika.graph.ranking import NONE, entries
 from ray_paprika.hardware import cpu_has_bf16
 from ray_paprika.labels import hindsight
-from ray_paprika.pipeline.decode import Hints, decode, find_hints
+from ray_paprika.pipeline.decode import Hints, decode, find_hints, marked_idle
 from ray_paprika.pipeline.features import FeaturesStage, Part
 from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.tasks import TasksStage
@@ -197,12 +197,13 @@ class _Worker:
 def segment_nodes(
     matches: pa.Table, decoded: pa.Table | None, node_of_step: np.ndarray, background_score: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `vnm` column: the background if all scores are weak; else the decoded node; else the best ones."""
+    """The `vnm` column: the background if idle or weak; else the decoded node; else the best ones."""
     rows, nodes = shards.from_list_column(matches["nodes"])
     only_node = np.full(len(matches), NONE, np.int32)
     if decoded is not None:
         steps = decoded["step"].to_numpy()
         only_node[steps != NONE] = node_of_step[steps[steps != NONE]]
+        only_node[marked_idle(decoded)] = node_of_step.max() + 1
     if background_score is not None:
         only_node[matches["best_score"].to_numpy() <= background_score] = node_of_step.max() + 1
     replaced = only_node[rows] != NONE

@@ -13,6 +13,7 @@ from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.pipeline.extract import Extraction, Extractor
 from ray_paprika.pipeline.ingest import report_unreadable
 from ray_paprika.pipeline.knowledge import KnowledgeStage, local_device
+from ray_paprika.pipeline.review import write_review
 from ray_paprika.readers import features as feature_files
 from ray_paprika.readers.features import Video, VideoFile
 from ray_paprika.readers.naming import FEATURE_SUFFIXES, VIDEO_SUFFIXES
@@ -160,5 +161,6 @@ def predict_files(config: Config, path: str) -> dict[str, Any]:
     return {
         "timeline": f"{place}/timeline.parquet",
         "pictures_and_chapters": place,
+        **write_review(config, predictor.knowledge, timelines, place),
         "predictions": summaries,
     }

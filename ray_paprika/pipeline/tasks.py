@@ -57,7 +57,7 @@ class TasksStage(Stage[TasksManifest]):
         task_id = {name: n for n, name in enumerate(sorted(set(tasks.values())))}
         task_of_video = np.array([task_id[tasks[name]] if name in tasks else NONE for name in ids], np.int32)
         storage.write_arrays(self / "tasks.safetensors", {"task_of_video": task_of_video})
-        steps = [(number, annotated[name].steps) for number, name in enumerate(ids) if name in annotated]
+        steps = [(number, _marks(annotated[name])) for number, name in enumerate(ids) if name in annotated]
         storage.write_json(self / "steps.json", [pair for pair in steps if pair[1]])
         return TasksManifest(
             names=list(task_id), videos_without_task=len(ids) - len(tasks), annotated_videos=len(annotated)
@@ -67,16 +67,24 @@ class TasksStage(Stage[TasksManifest]):
         """By the videos' numbers in the features stage; NONE where there is none."""
         return storage.read_arrays(self / "tasks.safetensors")["task_of_video"]
 
-    def true_steps(self) -> dict[int, list[Step]]:
+    def marks(self) -> dict[int, list[Step]]:
+        """The annotated stretches. An idle one has no name."""
         return {n: [Step(*step) for step in steps] for n, steps in storage.read_json(self / "steps.json")}
+
+    def true_steps(self) -> dict[int, list[Step]]:
+        return {number: [step for step in marks if step.name] for number, marks in self.marks().items()}
+
+
+def _marks(video: AnnotatedVideo) -> list[Step]:
+    return [*video.steps, *(Step(start, end, "", "") for start, end in video.idle)]
 
 
 def corpus_tasks(
     corpus: Corpus, videos: Container[str], annotated: Mapping[str, AnnotatedVideo]
 ) -> dict[str, str]:
-    """Each video's task, from `corpus.tasks` or else from its annotations."""
+    """Each video's task, from its annotations, which may correct it, or else from `corpus.tasks`."""
     tasks = read_video_tasks(corpus.tasks, corpus.task_names, videos) if corpus.tasks else {}
-    added = {name: video.task for name, video in annotated.items() if name not in tasks}
+    added = {name: video.task for name, video in annotated.items()}
     if not added:
         return tasks
     spelling = one_spelling([*tasks.values(), *added.values()])

@@ -1,5 +1,6 @@
 """The formats that annotations come in: COIN, CrossTask, or one table."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ class AnnotatedVideo:
     task: str
     split: str = ""
     steps: list[Step] = field(default_factory=list)
+    idle: list[tuple[float, float]] = field(default_factory=list)  # where no step is said to go on
 
 
 def read_coin(path: str, fps: float | None) -> dict[str, AnnotatedVideo]:
@@ -98,10 +100,12 @@ def read_crosstask(folder: str) -> tuple[dict[str, AnnotatedVideo], list[str]]:
 
 
 def read_table(path: str, fps: float | None) -> dict[str, AnnotatedVideo]:
-    if path.lower().endswith(".json") or storage.is_folder(path):
-        raise UserError(f"{path} is not a table. Set the benchmark's `format` to coin or crosstask.")
+    if storage.is_folder(path):
+        raise UserError(
+            f"{path} is not a table. For CrossTask's release, set the benchmark's `format` to crosstask."
+        )
     found = tables.read_tables(path, COLUMNS, OPTIONAL_COLUMNS)
-    rows = [row for table in found for row in _table_rows(table, path, fps, len(found) > 1)]
+    rows = [row for table in found for row in table_rows(table, path, fps, len(found) > 1)]
     task_spelling = tables.one_spelling(cells["task"] for _, cells, _ in rows)
     step_spelling = tables.one_spelling(cells["step"] for _, cells, _ in rows)
     videos: dict[str, AnnotatedVideo] = {}
@@ -114,18 +118,24 @@ def read_table(path: str, fps: float | None) -> dict[str, AnnotatedVideo]:
         video.split = video.split or split
         if task not in ("", video.task) or split not in ("", video.split):
             raise UserError(f"{place}: video {name!r} has a second task or split. Give it one of each.")
-        if span:
+        if span and not cells["step"]:
+            video.idle.append(span)
+        elif span:
             step = step_spelling[cells["step"]]
             video.steps.append(Step(*span, step, step))
     return videos
 
 
-def _table_rows(
+def table_rows(
     table: tables.Table, path: str, fps: float | None, one_of_several: bool
 ) -> Iterator[tuple[str, dict[str, str], tuple[float, float] | None]]:
-    """Each row's place, its cells, and its step's start and end in seconds if it has a step."""
+    """Each row's place, its cells, and its start and end in seconds if it has a step or is idle."""
     lines = list(table.lines)
     rows = [tables.Row(place, table.pick(cells)) for place, cells in lines]
+    for row in rows:
+        row.cells.update(
+            {column: tables.unguarded(row.cells[column]) for column in ("video", "task", "step")}
+        )
     if not any(row.cells["split"] for row in rows):
         unused = [at for at in range(len(table.header)) if at not in table.positions.values()]
         others = {table.header[at] or f"column {at + 1}": [cells[at] for _, cells in lines] for at in unused}
@@ -134,9 +144,14 @@ def _table_rows(
         if heading := splits.find_split_column(others, path):
             for row, split in zip(rows, others[heading], strict=True):
                 row.cells["split"] = split
-    spans = iter(_spans(table, [row for row in rows if row.cells["step"]], fps))
+    spans = iter(_spans(table, [row for row in rows if _is_timed(row.cells)], fps))
     for place, cells in rows:
-        yield place, cells, next(spans) if cells["step"] else None
+        yield place, cells, next(spans) if _is_timed(cells) else None
+
+
+def _is_timed(cells: dict[str, str]) -> bool:
+    """A row with neither step nor times only gives its video's task."""
+    return bool(cells["step"]) or all(re.search(r"\d", cells[edge]) for edge in tables.TIME_COLUMNS)
 
 
 def _spans(table: tables.Table, rows: list[tables.Row], fps: float | None) -> list[tuple[float, float]]:

@@ -10,6 +10,7 @@ from ray_paprika.readers import splits
 from ray_paprika.readers.annotation_formats import AnnotatedVideo as AnnotatedVideo
 from ray_paprika.readers.annotation_formats import Step as Step
 from ray_paprika.readers.annotation_formats import read_coin, read_crosstask, read_table
+from ray_paprika.readers.label_studio import is_export, read_label_studio
 from ray_paprika.readers.splits import SPLITS as SPLITS
 from ray_paprika.readers.timing import Agreement, compare_times
 from ray_paprika.settings.schema import AnnotatedSource, Benchmark, Corpus, VideoSource
@@ -79,8 +80,12 @@ def read_steps(path: str, kind: str = "table", fps: float | None = None) -> Anno
     listed_tasks: list[str] = []
     if kind == "crosstask":
         videos, listed_tasks = read_crosstask(path)
+    elif kind == "coin":
+        videos = read_coin(path, fps)
+    elif kind == "label_studio" or is_export(path):
+        videos = read_label_studio(path, fps)
     else:
-        videos = read_coin(path, fps) if kind == "coin" else read_table(path, fps)
+        videos = read_table(path, fps)
     if not videos:
         raise UserError(f"{path} annotates no video. Check the path and the benchmark's `format`.")
     names = {step.key: step.name for name in sorted(videos, reverse=True) for step in videos[name].steps}
@@ -90,6 +95,7 @@ def read_steps(path: str, kind: str = "table", fps: float | None = None) -> Anno
         skipped += len(video.steps) - len(timed)
         reordered += any(a.start > b.start for a, b in itertools.pairwise(timed))
         video.steps = sorted(timed)
+        video.idle = sorted((start, end) for start, end in video.idle if 0 <= start < end)
         video.split = video.split or "train"
     tasks = sorted({*listed_tasks, *(video.task for video in videos.values())})
     return Annotations(dict(sorted(videos.items())), tasks, dict(sorted(names.items())), skipped, reordered)
@@ -99,7 +105,7 @@ def require_same_clock(
     annotations: Annotations, lengths: Mapping[str, float], settings: AnnotatedSource, source: VideoSource
 ) -> Agreement:
     """Stop if the steps' times do not fit the videos, whose lengths in seconds came from `source`."""
-    steps = {name: video.steps for name, video in annotations.videos.items()}
+    steps = {name: [*video.steps, *video.idle] for name, video in annotations.videos.items()}
     row_seconds = None if source.video_folder else source.row_seconds or source.segment_seconds
     agreement = compare_times(steps, lengths, row_seconds, never_past=FAR_PAST)
     # A corpus video may have just a step or two marked, and those may well be its first.

@@ -16,7 +16,7 @@ def read_video_tasks(path: str, names_path: str | None, videos: Container[str]) 
     names = {task.removesuffix(".0"): name for _, (task, name) in listed}
     tasks: dict[str, str] = {}
     for place, cells in tables.read_rows(path, {"video_id": ["video"], "task_id": ["task"]}):
-        video, task = video_id_of(cells["video_id"]), cells["task_id"]
+        video, task = video_id_of(tables.unguarded(cells["video_id"])), tables.unguarded(cells["task_id"])
         if video not in videos or not task:
             continue
         if names_path:

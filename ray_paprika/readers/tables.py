@@ -17,6 +17,7 @@ from ray_paprika.store import storage
 
 DELIMITERS = ",\t;|"
 NO_CONTENT = re.compile(r"^```\w*$|[\0\u200b\ufeff]", re.MULTILINE)  # code fences and invisible marks
+GUARDED = re.compile(r"'*[\s=+\-@]")  # text that is written after an apostrophe, lest it run as a formula
 ROWS_ABOVE_HEADER = 20
 TIME_COLUMNS = ("start", "end")  # their headings may name a unit
 
@@ -106,6 +107,10 @@ def read_headerless(path: str, columns: int) -> Iterator[tuple[str, list[str]]]:
         if delimiter != "\t" and '"' not in line:
             rest = line.split(delimiter, columns - 1)[-1].rstrip(f"{delimiter} ")
         yield f"{path}, line {number}", [cell.strip() for cell in [*cells[: columns - 1], rest]]
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and GUARDED.match(cell) else cell
 
 
 def one_spelling(names: Iterable[str]) -> dict[str, str]:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ray_paprika.evaluation.estimates import Estimate
+from ray_paprika.readers.tables import GUARDED
 
 Table = tuple[list[str], list[list[Any]]]
-FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 STYLE = """body {font: 13px sans-serif} table {border-collapse: collapse}
 img {max-width: 100%; margin-top: 1em}
 th, td {padding: 4px 8px; text-align: left; border-bottom: 1px solid #ddd} td {white-space: nowrap}"""
@@ -32,7 +32,7 @@ def as_csv(table: Table) -> bytes:
     writer = csv.writer(text)
     for row in [header, *rows]:
         writer.writerow(
-            [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row]
+            [f"'{cell}" if isinstance(cell, str) and GUARDED.match(cell) else cell for cell in row]
         )
     return text.getvalue().encode()
 

@@ -74,7 +74,7 @@ class Corpus(AnnotatedSource):
 
 
 class Benchmark(AnnotatedSource):
-    format: Literal["coin", "crosstask", "table"] = "table"
+    format: Literal["coin", "crosstask", "table", "label_studio"] = "table"
     annotations: InputPath
     validation_share: Share = 0.15
     test_share: Share = 0.2
