@@ -3,30 +3,30 @@
 import copy
 
 import torch
-from ray_paprika.pretraining.heads import PretrainingModel
 from torch import Tensor, nn
 
 from ray_paprika.evaluation.heads import TransformerHead
 from ray_paprika.pretraining.batches import Batch
+from ray_paprika.pretraining.loop import Model
 from ray_paprika.pretraining.numpy_linear import NumpyLinear
 
 
 class PlainPretraining:
     """Dense targets, stock layers and stock Adam. It takes over `model` and its weights."""
 
-    def __init__(self, model: PretrainingModel, learning_rate: float) -> None:
+    def __init__(self, model: Model, learning_rate: float) -> None:
         for layer in model.modules():
             if isinstance(layer, NumpyLinear):
                 layer.__class__ = nn.Linear
         self.model, self.optimizer = model, torch.optim.Adam(model.parameters(), learning_rate)
 
     def step(self, batch: Batch) -> float:
-        device = next(self.model.parameters()).device
         self.optimizer.zero_grad()
-        refined, losses = self.model.adapter(batch.rows.to(device)), []
-        for head, positives in zip(self.model.heads.values(), batch.positives, strict=True):
-            logits = head(refined)
-            targets = torch.zeros(logits.numel()).index_fill_(0, positives, 1).view_as(logits).to(device)
+        adapted, losses = self.model.adapter(batch.features), []
+        for head, (rows, labels) in zip(self.model.heads.heads, batch.labels, strict=True):
+            logits = head(adapted)
+            targets = torch.zeros_like(logits)
+            targets[rows, labels] = 1
             losses.append(nn.functional.binary_cross_entropy_with_logits(logits, targets))
         loss = torch.stack(losses).sum()
         loss.backward()

@@ -117,8 +117,8 @@ class Pipeline:
 
     @cached_property
     def untrained(self) -> UntrainedStage:
-        given = self.config.pretrain.checkpoint or self.config.pretrain.start_from
-        return UntrainedStage(self.config, self.knowledge, None if given else self.features)
+        features = None if self.config.pretrain.checkpoint else self.features
+        return UntrainedStage(self.config, self.knowledge, features)
 
     def require_benchmarks(self) -> None:
         if not self.config.benchmarks:

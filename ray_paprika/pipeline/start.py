@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from ray_paprika.errors import UserError
 from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.pipeline.knowledge import KnowledgeStage
+from ray_paprika.pretraining.batches import WINDOW
 from ray_paprika.store import storage
 from ray_paprika.store.stage import Stage
 
@@ -31,7 +32,7 @@ class UntrainedStage(Stage[AdapterManifest]):
     version = 1
 
     knowledge: KnowledgeStage
-    features: FeaturesStage | None  # None where the adapter is given
+    features: FeaturesStage | None  # None where nothing is trained
 
     def settings(self) -> dict[str, Any]:
         settings = self.config.pretrain
@@ -53,13 +54,13 @@ class UntrainedStage(Stage[AdapterManifest]):
 
         settings, knowledge = self.config.pretrain, self.knowledge.load()
         torch.manual_seed(self.config.seed)
-        if settings.start_from:
-            adapter = given_adapter(settings.start_from, self.knowledge).for_articles(knowledge)
-        elif settings.checkpoint:
+        videos = itertools.islice(self.features.videos(), SAMPLE_VIDEOS) if self.features else ()
+        sample = [video.features[:WINDOW] for video in videos]
+        if settings.checkpoint:
             adapter = given_adapter(settings.checkpoint, self.knowledge).untrained()
+        elif settings.start_from:
+            adapter = given_adapter(settings.start_from, self.knowledge).for_articles(knowledge, sample)
         else:
-            assert self.features
-            sample = [video.features for video in itertools.islice(self.features.videos(), SAMPLE_VIDEOS)]
             adapter = adapter_class(settings.adapter).create(settings, knowledge, sample)
         adapter.save(self / "adapter")
         return AdapterManifest(kind=adapter.kind)

@@ -44,8 +44,8 @@ class Adapter(nn.Module):
         """An untrained adapter. Any statistics come from `videos`, a sample of the corpus."""
         return cls(settings.adapter, knowledge.embeddings.shape[1])
 
-    def for_articles(self, knowledge: Knowledge) -> Self:
-        """This adapter, ready to go on training with these articles."""
+    def for_articles(self, knowledge: Knowledge, videos: Sequence[np.ndarray]) -> Self:
+        """This adapter, ready to go on training with these articles and a corpus like `videos`."""
         return self
 
     def untrained(self) -> Self:

@@ -101,22 +101,24 @@ class BeliefAdapter(Adapter):
         rows = torch.tensor(np.concatenate(videos))
         adapter.mean.copy_(rows.mean(0))
         adapter.spread.fill_(float((rows - adapter.mean).square().mean().sqrt()) or 1)
-        adapter.eval()
-        with torch.no_grad():
-            looks = [
-                adapter.read(v, Memory.following(None, v)).looks[:, 0] for v in map(torch.tensor, videos)
-            ]
-        adapter.evidence.fit(adapter.steps, torch.cat(looks))
-        return adapter
+        return adapter._watching(videos)
 
-    def for_articles(self, knowledge: Knowledge) -> Self:
+    def for_articles(self, knowledge: Knowledge, videos: Sequence[np.ndarray]) -> Self:
         sizes = np.diff(knowledge.article_bounds).tolist()
         other = type(self)(**self.description | {"article_sizes": sizes})
-        shared = {name: value for name, value in self.state_dict().items() if not name.startswith("steps.")}
+        weights = self.state_dict().items()
+        shared = {name: value for name, value in weights if not name.startswith(("steps.", "evidence."))}
         other.load_state_dict(shared, strict=False)
         other.steps.fill(knowledge)
         other.steps.learn_from(self.steps)
-        return other
+        return other._watching(videos)
+
+    @torch.no_grad()
+    def _watching(self, videos: Sequence[np.ndarray]) -> Self:
+        self.eval()
+        readings = (self.read(video, Memory.following(None, video)) for video in map(torch.tensor, videos))
+        self.evidence.fit(self.steps, torch.cat([reading.looks[:, 0] for reading in readings]))
+        return self
 
     def heads(self, targets: Sequence[Target], settings: Pretrain, knowledge: Knowledge) -> nn.Module:
         design = self.design
@@ -142,7 +144,7 @@ class BeliefAdapter(Adapter):
         age = memory.positions.clamp(max=design.longest_mean)[:, None]
         setting = memory.mean("setting", centred, design.longest_mean)
         earlier = setting * (age + 1) - centred
-        look = normalize(centred - earlier / (age + 2)) * unit  # the corpus counts as two earlier segments
+        look = normalize(centred - earlier / (age + 2), eps=0.1) * unit  # the corpus counts as two segments
         recent = memory.fading("recent", look, torch.full_like(age, 0.7, dtype=look.dtype))
 
         seen = self._dropped(torch.ones_like(look[:1]).expand_as(look), design.input_dropout)
@@ -152,7 +154,7 @@ class BeliefAdapter(Adapter):
         hidden = hidden + 2 * self.recall(memory.fading("hidden", news, gates.sigmoid()))
         hidden = self._dropped(gelu(layer_norm(hidden, hidden.shape[1:])), design.dropout)
 
-        setting = normalize(setting) * unit
+        setting = normalize(setting, eps=0.1) * unit
         learnt = memory.mean("article", self.hidden_query(hidden).float(), design.longest_mean)
         learnt = learnt + self.setting_query(setting * seen)
         fixed = self.centre_weight * setting
