@@ -8,6 +8,8 @@ import psutil
 from support import PAPRIKA
 
 MATCHES = "pool/match/*/*_*.parquet"
+CHECKPOINTS = "pretrain/*/train/**/update-*/checkpoint.safetensors"
+TRAINING = "pretrain.epochs=8", "pretrain.hidden=32", "resources.checkpoint_seconds=0.5"
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from pathlib import Path
 import mlflow
 import psutil
 import pytest
-from processes import MATCHES, stamps, started
+from processes import CHECKPOINTS, MATCHES, TRAINING, stamps, started
 from support import ROOT, label_rows, paprika_json, wait_for
 
 from ray_paprika.simulation.corpus import numbered_articles, simulate
@@ -21,8 +21,6 @@ from ray_paprika.store import drafts
 pytestmark = pytest.mark.slow
 SHARDS = "**/[0-9a-f][0-9a-f][0-9a-f]*.parquet"
 SMALL = "corpus.shard_segments=100", "evaluate={heads: mlp, tasks: step_recognition, epochs: 2}"
-TRAINING = "pretrain.epochs=8", "pretrain.hidden=32", "resources.checkpoint_seconds=0.5"
-CHECKPOINTS = "pretrain/*/train/**/update-*/checkpoint.safetensors"
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,10 @@
 """Jobs on a local head, an MLflow server and an S3 server. Run by `make test-cluster`."""
 
 import contextlib
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,9 +14,12 @@ import mlflow
 import psutil
 import pytest
 from moto.server import ThreadedMotoServer
+from processes import CHECKPOINTS, TRAINING, stamps
 from support import ROOT, free_port, paprika_json, wait_for
 
+import ray_paprika
 from ray_paprika.simulation.corpus import demo_articles, simulate
+from ray_paprika.store import storage
 
 pytestmark = pytest.mark.slow
 
@@ -70,7 +75,7 @@ def test_the_manuals_job_beside_another_ray(tmp_path, ray_session):
 def test_an_mlflow_server_that_goes_away_loses_no_training(tmp_path):
     config, port = simulate(tmp_path, demo_articles(), videos=60, annotate=False), free_port()
     uri = f"http://127.0.0.1:{port}"
-    command = "pretrain", config, f"output={tmp_path}/out", f"tracking.uri={uri}", "pretrain.epochs=300"
+    command = "pretrain", config, f"output={tmp_path}/out", f"tracking.uri={uri}", *TRAINING
 
     @contextlib.contextmanager
     def server():
@@ -92,7 +97,7 @@ def test_an_mlflow_server_that_goes_away_loses_no_training(tmp_path):
         driver = subprocess.Popen(
             [sys.executable, "-m", "ray_paprika", *map(str, command)], stderr=subprocess.PIPE
         )
-        wait_for(lambda: list(tmp_path.glob("out/pretrain/*/checkpoint*")))
+        wait_for(lambda: stamps(tmp_path / "out", CHECKPOINTS))
     assert b"Run the same command again" in driver.communicate()[1]
     assert driver.returncode == 0
     [manifest] = tmp_path.glob("out/pretrain/*/manifest.json")
@@ -100,28 +105,52 @@ def test_an_mlflow_server_that_goes_away_loses_no_training(tmp_path):
     with server():
         run_id, client = paprika_json(*command)["mlflow_run"], mlflow.MlflowClient(uri)
         assert [run.info.status for run in client.search_runs(["1"])] == ["FINISHED"]
-        assert sorted(m.step for m in client.get_metric_history(run_id, "loss/vnm")) == list(range(1, 301))
+        updates = [
+            entry["update"] for entry in json.loads(manifest.read_text())["history"] if "loss/vnm" in entry
+        ]
+        assert sorted(m.step for m in client.get_metric_history(run_id, "loss/vnm")) == updates
     assert manifest.stat().st_mtime_ns == trained
 
 
-def test_a_run_reads_from_and_writes_to_s3(tmp_path, monkeypatch):
-    simulate(tmp_path / "data", demo_articles(), videos=30, clips=3)
+@pytest.fixture
+def s3(monkeypatch):
+    """A client of a local S3 server, which has the bucket `videos`."""
     server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
     server.start()
-    try:
-        settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "DEFAULT_REGION": "us-east-1"}
-        for name, value in (settings | {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}).items():
-            monkeypatch.setenv(f"AWS_{name}", value)
-        s3 = boto3.client("s3")
-        s3.create_bucket(Bucket="videos")
-        for file in filter(Path.is_file, (tmp_path / "data").rglob("*")):
-            s3.upload_file(str(file), "videos", str(file.relative_to(tmp_path)))
-        command = "run", "s3://videos/data/config.yaml", "output=s3://videos/out", "evaluate.heads=mlp"
-        result = paprika_json(*command, f"tracking.uri=sqlite:///{tmp_path}/mlflow.db")
-        assert len(result["accuracy"]) == 6
-        assert s3.head_object(
-            Bucket="videos", Key=f"{result['model'].removeprefix('s3://videos/')}/adapter.json"
-        )
-        assert paprika_json(*command, f"tracking.uri=sqlite:///{tmp_path}/mlflow.db") == result
-    finally:
-        server.stop()
+    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "DEFAULT_REGION": "us-east-1"}
+    for name, value in (settings | {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}).items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    client = boto3.client("s3")
+    client.create_bucket(Bucket="videos")
+    yield client
+    server.stop()
+
+
+def upload(s3, folder):
+    for file in filter(Path.is_file, folder.rglob("*")):
+        s3.upload_file(str(file), "videos", str(file.relative_to(folder.parent)))
+
+
+def test_a_run_reads_from_and_writes_to_s3(tmp_path, s3):
+    upload(s3, simulate(tmp_path / "data", demo_articles(), videos=30, clips=3).parent)
+    command = "run", "s3://videos/data/config.yaml", "output=s3://videos/out", "evaluate.heads=mlp", *TRAINING
+    result = paprika_json(*command, f"tracking.uri=sqlite:///{tmp_path}/mlflow.db")
+    assert len(result["accuracy"]) == 9
+    assert storage.exists(f"{result['model']}/adapter.json")
+    assert paprika_json(*command, f"tracking.uri=sqlite:///{tmp_path}/mlflow.db") == result
+
+
+def test_on_s3_old_features_are_adopted_damage_heals_and_clean_deletes(tmp_path, s3, in_place):
+    upload(s3, shutil.copytree(ROOT / "tests/format1", tmp_path / "50% a=b"))
+    config = "s3://videos/50% a=b/config.yaml"
+    features = ray_paprika.extract(config)["features"]
+    assert [entry.name for entry in storage.list_files(features)] == ["all.npz", "late.npz", "short.npz"]
+    assert storage.exists("s3://videos/50% a=b/stored/extract/34a00369cae5ad71/adopted.json")
+    other, result = ray_paprika.label(config, "labels.nodes=1"), ray_paprika.label(config)
+    edges = storage.read_bytes(result["edges"])
+    storage.write_bytes(result["edges"], edges[:9])
+    assert ray_paprika.label(config) == result
+    assert storage.read_bytes(result["edges"]) == edges
+    assert ray_paprika.clean(config, yes=True)["bytes"]
+    assert not storage.exists(other["edges"])
+    assert not ray_paprika.clean(config)["unused"]

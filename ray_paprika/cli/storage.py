@@ -64,7 +64,7 @@ def _show_folders(rows: list[Result], title: str) -> None:
         name = group[0]["folder"].rpartition("/")[2]
         place = f"{stage} ({len(group)})" if len(group) > 1 else stage if name == stage else f"{stage}/{name}"
         lines.append((place, _size(sum(row["bytes"] for row in group)), use, differs))
-    print_table(["Folder", "Size", "Use", "From these settings to its own"], lines, title=title)
+    print_table(["Folder", "Size", "Use", "These settings → its own"], lines, title=title)
 
 
 def _show_cleaned(result: Result) -> None:
