@@ -1,8 +1,7 @@
 # Paprika against the paper's baselines. DS needs corpus.subtitles, or text_mpnet.npy beside the features.
-settings:
-  pretrain.start_competes: false  # else trials that gain nothing all show the untrained adapter
 variants:
-  DS: {pretrain.objectives: [ds]}
-  VSM: {pretrain.objectives: [vsm]}
-  Paprika: {pretrain.objectives: [vnm, vtm, tcl_wikihow, nrl]}
+  DS: {pretrain.objectives: [ds], labels.source: matched}
+  VSM: {pretrain.objectives: [vsm], labels.source: matched}
+  Paprika: {pretrain.objectives: [vnm, vtm, tcl_wikihow, nrl], labels.source: matched}
+  Default: {}
 seeds: [0, 1, 2]
