@@ -1,19 +1,21 @@
 """The MLflow store: made whole, mended, moved, and never showing a password."""
 
 import contextlib
+import os
 import shutil
 import sqlite3
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.request import urlopen
 
 import mlflow
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, free_port, logged_model, stored_files
+from support import PAPRIKA, ROOT, free_port, logged_model, stored_files
 
 import ray_paprika
 from ray_paprika.credentials import without_credentials
@@ -203,3 +205,23 @@ def test_a_store_of_the_first_release_opens_after_a_move(tmp_path):
     assert mlflow.artifacts.load_text(f"{former.info.artifact_uri}/accuracy.html") == "a table"
     assert logged_model(new.uri, "models:/former/latest")(torch.ones(3, 4)).shape == (3, 4)
     assert not (tmp_path / "before").exists()
+
+
+@pytest.mark.slow
+def test_the_dashboard_serves_a_run_that_was_logged_with_a_password(
+    logged, project, in_place, tmp_path, capfd
+):
+    served, port = shutil.copytree(logged[0], tmp_path / "served=1"), free_port()
+    command = [*PAPRIKA, "ui", served, "--no-browser", "--port", str(port)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(line for line in server.stderr if line.startswith("Dashboard:")).split()[1]
+            assert b"machine_learning" in urlopen(address).read()
+            changes = [f"tracking.uri=http://me:s3cr%40t@127.0.0.1:{port}", "evaluate.heads=mlp"]
+            result = ray_paprika.run(project, *changes, "pretrain={epochs: 1, adapter: paper}")
+        finally:
+            server.terminate()
+    assert result["mlflow_run"] and result["mlflow_uri"] == f"http://127.0.0.1:{port}"
+    assert list(served.glob(f"mlflow-artifacts/{result['mlflow_run']}/artifacts/settings.yaml"))
+    assert "s3cr" not in "".join(capfd.readouterr()) + str(result) + str(os.environ)
+    assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"s3cr" in file.read_bytes()]

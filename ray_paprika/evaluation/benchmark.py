@@ -58,10 +58,6 @@ class StoredBenchmark:
                 missing.remove(video.split)
         return missing
 
-    def features(self, encode: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
-        """All segments, passed through `encode` one video at a time."""
-        return np.concatenate([encode(video.features) for video in self.videos()])
-
 
 def build_samples(task: Task, annotations: Annotations, times: Mapping[str, np.ndarray]) -> Samples:
     first_row = dict(zip(times, np.cumsum([0, *map(len, times.values())]), strict=False))

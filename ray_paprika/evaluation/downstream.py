@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from ray_paprika.evaluation.contract import Problem
-from ray_paprika.evaluation.features import Scaling
 from ray_paprika.evaluation.heads import PoolingHead, TransformerHead
 from ray_paprika.evaluation.samples import Samples
 from ray_paprika.evaluation.sizes import PADDED_SEGMENTS, POSITIONS
@@ -18,10 +17,6 @@ from ray_paprika.store import storage
 PREDICTION_BATCH = 64
 SMALL_BATCH = 16
 HEADS = {"mlp": PoolingHead, "transformer": TransformerHead}
-
-
-def standardized(features: np.ndarray, samples: Samples) -> np.ndarray:
-    return Scaling.standard([features], samples).apply([features], samples)[0]
 
 
 class Inputs:
