@@ -116,6 +116,13 @@ def test_a_half_made_store_is_mended(tmp_path, monkeypatch):
     assert log_once(tmp_path).id
 
 
+def test_a_database_with_other_content_is_never_taken_for_half_made(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "mlflow.db")) as theirs:
+        theirs.executescript("CREATE TABLE notes (text); INSERT INTO notes VALUES ('mine')")
+        log_once(tmp_path)
+        assert theirs.execute("SELECT text FROM notes").fetchall() == [("mine",)]
+
+
 def test_a_cut_store_is_set_aside(logged, tmp_path):
     half = (logged[0] / "mlflow.db").read_bytes()[:100_000]
     (tmp_path / "mlflow.db").write_bytes(half)

@@ -99,6 +99,11 @@ class Logbook:
         if not best.config.pretrain.checkpoint:
             run_report.log_graph(self.parent, best.pipeline)
         card = run_report.model_card(best.pipeline, work.comparison(), best.settings)
+        if (seeds := len(ablation.best.seeds)) > 1:
+            together = (
+                f"Over the {seeds} seeds of this setting: {verdict.words}\n\nThis seed, the best of them: "
+            )
+            card = card._replace(description=together + card.description)
         if verdict.gained:  # `paprika clean` spares it
             storage.write_bytes(work.model / REGISTERED, self.registered_name.encode())
         self.run_of(best).log_adapter(card, self.registered_name if verdict.gained else None)

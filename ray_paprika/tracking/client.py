@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import sqlite3
 import tempfile
 import time
@@ -24,6 +25,8 @@ CLIENT_SETTINGS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
 }
+# All that a store holds before it is finished, when it gets its default experiment.
+BOOKKEEPING = re.compile(r'INSERT INTO "(alembic_version|workspaces)"')
 DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
@@ -64,8 +67,8 @@ def _is_usable(file: Path) -> bool:
         return False
     try:
         with contextlib.closing(sqlite3.connect(file, timeout=30)) as database:
-            # MLflow's last act in making a store is to add the default experiment.
-            return any(line.startswith('INSERT INTO "experiments"') for line in database.iterdump())
+            rows = (line for line in database.iterdump() if line.startswith("INSERT"))
+            return any(not BOOKKEEPING.match(row) for row in rows)
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorname not in DAMAGED:
             raise
