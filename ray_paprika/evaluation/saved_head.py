@@ -44,7 +44,7 @@ class DownstreamHead:
         try:
             rows = np.arange(len(video))[segments if isinstance(segments, slice) else list(segments)]
         except IndexError:
-            rows = np.empty(0)
+            rows = np.arange(0)
         if not len(rows):
             raise UserError(f"Choose some of the video's {len(video)} segments, numbered from 0.")
         streams = self.source.encode(self.output, [video], "cpu")

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 from operator import itemgetter
 from statistics import fmean
+from typing import cast
 
 from ray_paprika.evaluation.estimates import Estimate
 from ray_paprika.pipeline.pretrain import History
@@ -38,7 +39,7 @@ class PlannerWork:
     def history(self) -> History:
         history, done = [], 0
         for epoch, updates in itertools.groupby(self.stage.manifest.history, itemgetter("epoch")):
-            losses = [update["cross_entropy"] for update in updates]
+            losses = [cast(float, update["cross_entropy"]) for update in updates]
             done += len(losses)
             history.append({"update": done, "epoch": epoch, "cross_entropy": fmean(losses)})
         return history

@@ -86,6 +86,7 @@ class Run:
             key: value for key, value in params.items() if not (os.path.isabs(value) or "://" in value)
         }
         self.key: str = fingerprint([self.experiment, name, portable, identity, parent and parent.key])
+        self.client: Any = None
         self.experiment_id: str = ""
         self.id: str | None = None
         self.lost = self.is_open = False
@@ -119,7 +120,7 @@ class Run:
                 self.client, self.experiment_id = self.parent.client, self.parent.experiment_id
             else:
                 self.record.read()
-                self.client: Any = open_client(self.store)
+                self.client = open_client(self.store)
                 self.experiment_id = self._experiment_id()
             found = self.client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{self.key}'")
             run = found[0] if found else self._create()
