@@ -11,6 +11,7 @@ _HOMES = dict.fromkeys(_COMMANDS.split(), "commands.core") | {
     "DownstreamHead": "evaluation.saved_head",
     "Predictor": "pipeline.predict",
     "UserError": "errors",
+    "learn_preconditions": "commands.order",
     "read_articles": "readers.articles",
 }
 __all__ = sorted([*_HOMES, "plan"])

@@ -21,7 +21,7 @@ app = typer.Typer(
 
 CONFIG_COMMANDS = {
     "extract": ("extract", "Encode video files into features."),
-    "graph": ("export_graph", "Build the graph and write it as GraphML."),
+    "graph": ("export_graph", "Build the graph, learn the preconditions, and export both."),
     "label": ("label", "Build the graph and label every segment."),
     "pretrain": ("pretrain", "Train the adapter on the labels."),
     "evaluate": ("evaluate", "Compare raw and pretrained features on the benchmarks."),

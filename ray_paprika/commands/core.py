@@ -3,6 +3,7 @@
 `config` is the path of a settings file, and each override is a string such as `"labels.hops=2"`.
 """
 
+import dataclasses
 import os
 import re
 from collections.abc import Callable
@@ -65,20 +66,26 @@ def extract(config: PathLike, *overrides: str) -> Result:
 
 
 def load_graph(config: PathLike, *overrides: str) -> ProceduralGraph:
-    """The graph; `.to_networkx()` gives it as a DiGraph."""
-    return _pipeline(config, overrides).graph.build().load()
+    """The graph; `.to_networkx()` gives it as a DiGraph, and `.preconditions` says which order matters."""
+    pipeline = _pipeline(config, overrides)
+    graph = pipeline.graph.build().load()
+    return dataclasses.replace(graph, preconditions=pipeline.order.build().preconditions())
 
 
 def export_graph(config: PathLike, *overrides: str) -> Result:
-    """Build the graph and write it as GraphML. Without a corpus it holds the articles' edges only."""
+    """Write the graph and the preconditions. Without a corpus the graph holds the articles' edges only."""
     pipeline = _pipeline(config, overrides)
-    graph = pipeline.graph.build().load()
+    graph, preconditions = pipeline.graph.build().load(), pipeline.order.build().preconditions()
     files = {
         "graphml": pipeline.graph / "graph.graphml",
         "largest_nodes": pipeline.graph / "largest_nodes.csv",
+        "preconditions": pipeline.order / "preconditions.csv",
+        "preconditions_graphml": pipeline.order / "preconditions.graphml",
     }
     storage.write_bytes(files["graphml"], explanation.graphml(graph))
     storage.write_bytes(files["largest_nodes"], explanation.largest_nodes(graph))
+    storage.write_bytes(files["preconditions"], explanation.preconditions_csv(preconditions))
+    storage.write_bytes(files["preconditions_graphml"], explanation.graphml(preconditions))
     return {"statistics": graph.statistics()} | pipeline.graph_outputs() | files
 
 

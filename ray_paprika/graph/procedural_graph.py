@@ -1,6 +1,5 @@
 """The procedural knowledge graph."""
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from ray_paprika.graph.knowledge import Knowledge
+from ray_paprika.graph.preconditions import Preconditions, printable
 from ray_paprika.graph.ranking import Ranked
 from ray_paprika.store import storage
 
@@ -37,6 +37,7 @@ class ProceduralGraph:
     corpus_tasks: list[str]
     tasks_of_node: Ranked  # the corpus tasks in whose videos a node is matched most
     nodes_of_task: Ranked
+    preconditions: Preconditions | None = None  # `load_graph` adds them; labels do not depend on them
 
     def to_networkx(self) -> "networkx.DiGraph":
         import networkx
@@ -44,7 +45,7 @@ class ProceduralGraph:
         graph, knowledge = networkx.DiGraph(), self.knowledge
         sizes = np.bincount(knowledge.node_of_step).tolist()
         for node, step in enumerate(knowledge.first_step_of_node):
-            headline, task = _printable(knowledge.headlines[step]), _printable(knowledge.titles[step])
+            headline, task = printable(knowledge.headlines[step]), printable(knowledge.titles[step])
             graph.add_node(node, headline=headline, task=task, steps=sizes[node])
         edges = self.edges.tocoo()
         triples = zip(edges.row.tolist(), edges.col.tolist(), edges.data.tolist(), strict=True)
@@ -92,7 +93,3 @@ class ProceduralGraph:
             Ranked(arrays["tasks_of_node.ids"], arrays["tasks_of_node.scores"]),
             Ranked(arrays["nodes_of_task.ids"], arrays["nodes_of_task.scores"]),
         )
-
-
-def _printable(text: str) -> str:
-    return re.sub(r"[\x00-\x1f]", " ", text)  # GraphML cannot hold control characters

@@ -85,7 +85,10 @@ class Pipeline:
 
     @cached_property
     def order(self) -> OrderStage:
-        return OrderStage(self.config, self.knowledge, self.graph.tasks, self.graph.matches)
+        if self.has_corpus:
+            return OrderStage(self.config, self.knowledge, self.tasks, self.matches)
+        held_out = frozenset(video for notes in self.annotations.values() for video in notes.held_out)
+        return OrderStage(self.config, self.knowledge, None, None, held_out)
 
     @cached_property
     def subtitles(self) -> SubtitlesStage | None:

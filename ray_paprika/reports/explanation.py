@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ray_paprika.graph.knowledge import Knowledge
+from ray_paprika.graph.preconditions import Preconditions
 from ray_paprika.graph.procedural_graph import ProceduralGraph
 from ray_paprika.labels.objectives import kind_of
 from ray_paprika.reports.tables import as_csv
@@ -61,7 +62,12 @@ def largest_nodes(graph: ProceduralGraph, count: int = 20, examples: int = 5) ->
     return as_csv((["node", "steps", "headline", "task"], rows))
 
 
-def graphml(graph: ProceduralGraph) -> bytes:
+def preconditions_csv(preconditions: Preconditions) -> bytes:
+    table = preconditions.to_table()
+    return as_csv((table.column_names, [list(row.values()) for row in table.to_pylist()]))
+
+
+def graphml(graph: ProceduralGraph | Preconditions) -> bytes:
     import networkx
 
     buffer = io.BytesIO()

@@ -79,11 +79,11 @@ class Order:
 
 
 def closure(before: np.ndarray) -> np.ndarray:
-    """With all that follows from these preconditions."""
-    closed = before.copy()
-    for step in range(len(closed)):
-        closed[closed[:, step]] |= closed[step]
-    return closed
+    """With all that follows from these preconditions. The last two axes are the steps."""
+    paths = before.astype(np.float32)
+    for _ in range((before.shape[-1] - 1).bit_length()):
+        paths = np.minimum(paths + paths @ paths, 1)
+    return paths > 0
 
 
 def reduction(closed: np.ndarray) -> np.ndarray:
