@@ -1,70 +1,64 @@
-"""Accuracy on a COIN-format benchmark over five seeds: `python -m benchmarks.accuracy CONFIG SPLIT OUTPUT`.
+"""Downstream accuracy on the real data: `python -m benchmarks.accuracy SPLIT OUTPUT [kitchen|narration]`.
 
 Choose with the split `validation`. Look at `test` only to report.
 """
 
-import statistics
+import json
 import sys
 from collections import defaultdict
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from benchmarks.harness import report
-from ray_paprika.pipeline import sources
-from ray_paprika.pipeline.predict import Predictor
-from ray_paprika.readers.features import read_video
+from benchmarks.harness import REAL_DATA, report
+from ray_paprika.evaluation.estimates import Estimate, mean
+from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.settings.load import load_config
-from ray_paprika.store import storage
 from ray_paprika.sweeps.runner import SweepRunner
 
-SWEEP = """
-seeds: [0, 1, 2, 3, 4]
-variants:
-  default: {}
-  trained epochs only: {pretrain.start_competes: false}
-  the same with the paper's heads: {pretrain.start_competes: false, pretrain.heads: paper}
-  paper's adapter and heads: {pretrain.heads: paper, pretrain.adapter: paper, pretrain.epochs: 30}
-"""
+SEEDS = [0, 1, 2]
+TASKS = ("task_recognition", "step_recognition", "step_forecasting")
+Variants = dict[str, dict[str, Any]]
 
 
-def downstream(config: str, split: str, output: str) -> None:
-    storage.write_bytes(f"{output}/accuracy.yaml", SWEEP.encode())
-    runner = SweepRunner(config, f"{output}/accuracy.yaml", [f"output={output}"])
+def kitchen(output: Path) -> Variants:
+    """With few labels, each recipe keeps the annotations of its first training video by name."""
+    videos = json.loads((REAL_DATA / "kitchen/annotations.json").read_text())["database"]
+    training = [name for name in sorted(videos) if videos[name]["subset"].startswith("train")]
+    first = {videos[name]["class"]: name for name in reversed(training)}
+    dropped = set(training) - set(first.values())
+    few = output / "few-labels.json"
+    few.write_text(json.dumps({"database": {name: videos[name] for name in videos if name not in dropped}}))
+    return {"one annotated video per recipe": {"benchmarks.kitchen.annotations": str(few)}, "all": {}}
+
+
+def narration(output: Path) -> Variants:
+    config = load_config(REAL_DATA / "narration/config.yaml", {"output": output})
+    videos = Pipeline(config).features.build().table("video_id")["video_id"].to_pylist()  # in random order
+    shares = {"a quarter of the corpus": 4, "half of the corpus": 2}
+    return {name: {"corpus.videos": videos[: len(videos) // n]} for name, n in shares.items()} | {"all": {}}
+
+
+def measure(name: str, split: str, output: Path) -> None:
+    """Each figure is the mean over both heads and the seeds, with its standard error over videos."""
+    output.mkdir(parents=True, exist_ok=True)
+    sweep = output / "accuracy.yaml"
+    sweep.write_text(json.dumps({"seeds": SEEDS, "variants": DATA[name](output)}))
+    runner = SweepRunner(str(REAL_DATA / name / "config.yaml"), str(sweep), [f"output={output}"])
     runner.run()
-    found: dict[tuple[str, str], dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    found: dict[tuple[str, str], dict[str, list[Estimate]]] = defaultdict(lambda: defaultdict(list))
     for trial in runner.trials:
-        for name, features in [("raw", "raw"), ("untrained", "untrained"), (trial.group, "pretrained")]:
+        for features in ("raw", "untrained", "pretrained"):
             for result in trial.work.comparison().of(features):
-                found[name, result.task][trial.config.seed][result.head] = getattr(result, split).value
-    for (name, task), seeds in found.items():
-        means = [statistics.fmean(heads.values()) for heads in seeds.values()]
-        by_head = [f"{head} {statistics.fmean(s[head] for s in seeds.values()):.1f}" for head in seeds[0]]
+                found[trial.group, features][result.task].append(getattr(result, split))
+    for (group, features), by_task in found.items():
+        means = [mean(by_task[task]) for task in TASKS]
         report(
-            f"{name}: {task}",
-            f"{statistics.fmean(means):.1f} ± {statistics.stdev(means):.1f}",
-            ", ".join(by_head),
+            f"{name}, {group}", features, " | ".join(f"{one.value:.1f} ± {one.error:.1f}" for one in means)
         )
 
 
-def timelines(path: str, split: str, output: str) -> None:
-    """A segment is annotated if its middle lies in a step, and right if it has any such step's name."""
-    config = load_config(path, [f"output={output}"])
-    predictor, [(name, annotations)] = Predictor(config), sources.all_annotations(config).items()
-    headlines, embeddings = predictor.knowledge.headlines, predictor.knowledge.embeddings
-    decoded, matched, tasks = [], [], []
-    for file in sources.select_benchmark(config, name, annotations).files:
-        if (truth := annotations.videos[file.id]).split == split:
-            video = read_video(file, embeddings.shape[1], config.corpus)
-            timeline, best = predictor.timeline(video), (video.features @ embeddings.T).argmax(1)
-            tasks.append(timeline.task == truth.task)
-            for segment, middle, step in zip(timeline.segments, video.times.mean(1), best, strict=True):
-                if names := {step.name for step in truth.steps if step.start <= middle < step.end}:
-                    decoded.append(segment["headline"] in names)
-                    matched.append(headlines[step] in names)
-    detail = f"best match {np.mean(matched):.1%}; task right in {sum(tasks)} of {len(tasks)} videos"
-    report("Timelines", f"{np.mean(decoded):.1%} of {len(decoded):,} segments", detail)
-
+DATA = {"kitchen": kitchen, "narration": narration}
 
 if __name__ == "__main__":
-    timelines(*sys.argv[1:])
-    downstream(*sys.argv[1:])
+    for chosen in sys.argv[3:] or DATA:
+        measure(chosen, sys.argv[1], Path(sys.argv[2], chosen).absolute())

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import REAL_DATA, WIDTH, corpus, median_seconds, paprika, report
-from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.predict import Predictor
-from ray_paprika.pretraining.adapter import Adapter
+from ray_paprika.pretraining.adapters.beliefs import BeliefAdapter
 from ray_paprika.settings.load import load_config
 
 SEGMENTS_PER_HOUR = 375
@@ -55,6 +54,6 @@ def inference(folder: Path) -> None:
     config = load_config(corpus(folder, 100), [f"output={folder}/out"])
     hour = np.random.default_rng(0).standard_normal((SEGMENTS_PER_HOUR, WIDTH), np.float32)
     predictor = Predictor(config)
-    adapter = Adapter.fitted("context", Knowledge.load(KnowledgeStage(config).build().folder), [hour])
+    adapter = BeliefAdapter.create(config.pretrain, KnowledgeStage(config).build().load(), [hour])
     report("Timeline of an hour of features", f"{median_seconds(lambda: predictor(hour), 5):.2f} s")
     report("Encoding an hour of features", f"{median_seconds(lambda: adapter.encode(hour), 5):.2f} s")

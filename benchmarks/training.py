@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import statistics
 import time
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from ray_paprika.evaluation.heads import TransformerHead
 from ray_paprika.evaluation.samples import Samples
 from ray_paprika.hardware import keep_freed_memory
 from ray_paprika.pipeline.pipeline import Pipeline
-from ray_paprika.pretraining.batches import BatchPlan
-from ray_paprika.pretraining.loop import initial_model
+from ray_paprika.pretraining.batches import on_device
+from ray_paprika.pretraining.loop import Model
 from ray_paprika.settings.load import load_config
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -25,48 +26,55 @@ COIN_STEPS = 778
 SPEED, WAITING = "speed/segments_per_second", "speed/share_waiting_for_data"
 
 
-def _history(config: Path, *overrides: str) -> list[dict[str, Any]]:
-    model = Path(paprika("pretrain", config, *overrides).result["model"])
-    return list(json.loads((model.parent / "manifest.json").read_text())["history"][1:])
+def _pretrain(config: Path, *overrides: str) -> tuple[list[dict[str, Any]], float, int]:
+    """The history, the seconds of the whole command once the labels are there, and the corpus's segments."""
+    paprika("label", config, *overrides)
+    run = paprika("pretrain", config, *overrides)
+    manifest = json.loads((Path(run.result["model"]).parent / "manifest.json").read_text())
+    return manifest["history"], run.seconds, run.result["segments"]
 
 
 def _plain(config: Path, overrides: list[str]) -> tuple[list[float], float]:
-    """Each epoch's loss, and the last epoch's speed, on the batches that the command saw."""
-    job = Pipeline(load_config(config, overrides)).pretraining.job()
-    plain = PlainPretraining(initial_model(job).to(DEVICE), job.settings.learning_rate)
-    plan, losses = BatchPlan(job.shards, job.objectives, WIDTH, job.settings.batch_size, job.seed), []
-    for epoch in range(1, job.settings.epochs + 1):
-        batches, started = list(plan.batches(range(epoch, epoch + 1), map, True)), time.perf_counter()
-        losses.append(sum(plain.step(batch) * batch.global_rows for batch in batches) / plan.rows)
-    return losses, plan.rows / (time.perf_counter() - started)
+    """Each update's loss, and the last epoch's speed, on the batches that the command saw."""
+    job = Pipeline(load_config(config, overrides)).model.job()
+    plain = PlainPretraining(Model(job).to(DEVICE), job.settings.learning_rate)
+    batches = [on_device(arrays, torch.device(DEVICE)) for arrays in job.plan.batches()]
+    first, last = batches[: len(batches) // 2], batches[len(batches) // 2 :]
+    losses, started = [plain.step(batch) for batch in first], time.perf_counter()
+    losses += [plain.step(batch) for batch in last]
+    return losses, sum(len(batch.features) for batch in last) / (time.perf_counter() - started)
 
 
 def pretraining(folder: Path) -> None:
     config = corpus(folder / "few", 1_000)
     paper = [f"output={folder}/out", "preset=paper", "graph.matches_per_segment=3", "pretrain.epochs=2"]
-    ours = _history(config, *paper)
+    history, _, _ = _pretrain(config, *paper)
     losses, plain = _plain(config, paper)
-    gap = max(abs(epoch["loss/total"] / loss - 1) for epoch, loss in zip(ours, losses, strict=True))
-    rate = ours[-1][SPEED]
+    # With so few updates, each has an entry of its own.
+    gap = max(abs(entry["loss/total"] / loss - 1) for entry, loss in zip(history, losses, strict=True))
+    rate = statistics.median(entry[SPEED] for entry in history[len(history) // 2 :])
     report(
         "Pretraining, paper preset",
         f"{rate / plain:.1f} times plain",
         f"{rate:,.0f} against {plain:,.0f} segments/s; losses within {gap:.0e}",
     )
 
-    config, default = corpus(folder / "more", 47_000), [f"output={folder}/out", "corpus.shard_segments=2048"]
-    held = _history(config, *default, "pretrain.epochs=2")[-1]
+    history, seconds, segments = _pretrain(corpus(folder / "more", 100_000), f"output={folder}/out")
+    whole, loop = history[-1]["epoch"] * segments / seconds, _median(history, SPEED)
     report(
-        "Pretraining, default preset",
-        f"{held[SPEED] / plain:.0f} times plain",
-        f"{held[SPEED]:,.0f} segments/s",
+        "Pretraining, default preset, the whole command",
+        f"{whole / plain:.0f} times plain",
+        f"{whole:,.0f} segments/s in {seconds:.0f} s; {loop:,.0f} in the loop",
     )
-    streamed = _history(config, *default, "pretrain.epochs=2", "seed=1", "resources.cache_gb=0")[-1]
-    report(
-        "Waiting for data",
-        f"{held[WAITING]:.1%} in memory, {streamed[WAITING]:.1%} streamed",
-        f"streamed: {streamed[SPEED]:,.0f} segments/s",
-    )
+    report("Waiting for data", f"{_median(history, WAITING):.1%}")
+
+    many = corpus(folder / "many", 20_000, steps=100_000, articles=10_000)
+    rate = _median(_pretrain(many, f"output={folder}/out", "pretrain.epochs=8")[0], SPEED)
+    report("The loop at 100,000 steps", f"{rate / loop:.0%} of its speed", f"{rate:,.0f} segments/s")
+
+
+def _median(history: list[dict[str, Any]], key: str) -> float:
+    return float(statistics.median(entry[key] for entry in history))
 
 
 def downstream(_: Path) -> None:

@@ -1,4 +1,4 @@
-"""A user's objective and adapter, as docs/extending.md shows them."""
+"""A user's objective and adapter."""
 
 import numpy as np
 import pyarrow.compute as pc
