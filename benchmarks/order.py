@@ -115,6 +115,9 @@ def false_alarms(folder: Path) -> None:
     path, output = REAL_DATA / "kitchen/config.yaml", f"output={folder}/output"
     pipeline = Pipeline(load_config(path, [output]))
     knowledge, annotations = pipeline.knowledge.build().load(), pipeline.annotations["kitchen"]
+    written = set(map(plain_name, knowledge.headlines))
+    for video in annotations.videos.values():  # a few names are misspelt
+        video.steps = [step for step in video.steps if plain_name(step.name) in written]
     training = {name: annotations.videos[name] for name in sorted(annotations.in_split("train"))}
 
     def learnt_with(names: Iterable[str]) -> Order:

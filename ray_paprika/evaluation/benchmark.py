@@ -23,6 +23,7 @@ class StoredBenchmark:
         times = {video.id: video.times for video in self.videos()}
         videos = {name: vars(annotations.videos[name]) for name in times}
         stored = {"tasks": annotations.tasks, "steps": annotations.steps, "videos": videos}
+        stored["listed_steps"] = annotations.listed_steps
         storage.write_json(f"{self.folder}/annotations.json", stored)
         arrays = {
             "times": np.concatenate(list(times.values())),
@@ -37,7 +38,9 @@ class StoredBenchmark:
             name: AnnotatedVideo(video["task"], video["split"], [Step(*step) for step in video["steps"]])
             for name, video in stored["videos"].items()
         }
-        return Annotations(videos, stored["tasks"], stored["steps"], 0, 0)
+        return Annotations(
+            videos, stored["tasks"], stored["steps"], 0, 0, listed_steps=stored["listed_steps"]
+        )
 
     @cached_property
     def times(self) -> dict[str, np.ndarray]:

@@ -22,7 +22,7 @@ def whole_video(video: AnnotatedVideo, times: np.ndarray) -> Iterator[Example]:
 
 def each_step(video: AnnotatedVideo, times: np.ndarray) -> Iterator[Example]:
     for step in video.steps:
-        yield Example(np.flatnonzero(_overlaps(times, step)), step.key)
+        yield Example(np.flatnonzero(overlaps(times, step)), step.key)
 
 
 def before_each_step(video: AnnotatedVideo, times: np.ndarray) -> Iterator[Example]:
@@ -30,10 +30,10 @@ def before_each_step(video: AnnotatedVideo, times: np.ndarray) -> Iterator[Examp
     for step in video.steps:
         ended = times[:, 1] <= step.start
         yield Example(np.flatnonzero(in_earlier_step & ended), step.key)
-        in_earlier_step |= _overlaps(times, step)
+        in_earlier_step |= overlaps(times, step)
 
 
-def _overlaps(times: np.ndarray, step: Step) -> np.ndarray:
+def overlaps(times: np.ndarray, step: Step) -> np.ndarray:
     return (times[:, 0] < step.end) & (times[:, 1] > step.start)
 
 

@@ -19,6 +19,13 @@ class Example(NamedTuple):
 # From one video's targets and scores, in the order of its examples, to its part of a sum of hits and of
 # a sum of chances. The metric is the ratio of these sums, which is what gives it an error over videos.
 Metric = Callable[[np.ndarray, np.ndarray], tuple[float, float]]
+Tallies = Mapping[str, tuple[float, float]]  # those two parts, by video
+
+
+class SplitMetric(NamedTuple):
+    """A metric that needs more: the annotations, and by video the segments' times and a split's scores."""
+
+    tallies: Callable[[Annotations, Mapping[str, np.ndarray], Mapping[str, np.ndarray]], Tallies]
 
 
 class Problem(NamedTuple):
@@ -52,7 +59,8 @@ class Task:
     classes: Callable[[Annotations], Mapping[str, str]]  # key → name
     examples: Callable[[AnnotatedVideo, np.ndarray], Iterator[Example]]  # from each segment's start and end
     model: str  # its `Head` as module:name, so that planning the work imports no PyTorch
-    metrics: Mapping[str, Metric]  # the first counts towards the mean that ranks adapters
+    metrics: Mapping[str, Metric | SplitMetric]  # the first counts towards the mean that ranks adapters
     heads: tuple[str, ...] | None = None  # the kinds of head to fit, if not those of `evaluate.heads`
     transfers: bool = False  # whether `evaluate.transfer` applies
+    segments_apart: bool = False  # whether an adapter reads each segment as a video of its own
     version: int = 1  # raise it when any of the above changes

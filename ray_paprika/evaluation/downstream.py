@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from ray_paprika.evaluation.contract import Problem
-from ray_paprika.evaluation.heads import PoolingHead, TransformerHead
+from ray_paprika.evaluation.heads import PlanHead, PoolingHead, TransformerHead
 from ray_paprika.evaluation.samples import Samples
 from ray_paprika.evaluation.sizes import PADDED_SEGMENTS, POSITIONS
 from ray_paprika.store import storage
 
 PREDICTION_BATCH = 64
 SMALL_BATCH = 16
-HEADS = {"mlp": PoolingHead, "transformer": TransformerHead}
+HEADS = {"mlp": PoolingHead, "transformer": TransformerHead, "plan": PlanHead}
 
 
 class Inputs:
@@ -66,13 +66,15 @@ class Classifier:
         }
         if problem.head == "transformer":
             shape |= {"heads": settings.attention_heads, "feedforward": settings.feedforward}
+        if problem.head == "plan":
+            shape["horizon"] = problem.samples.target.shape[1]
         torch.manual_seed(problem.seed)
         classifier = cls(problem.head, shape, problem.device)
         _train(classifier.model, classifier._inputs(problem.features, problem.samples), problem)
         return classifier
 
     def scores(self, features: np.ndarray, samples: Samples, chosen: np.ndarray) -> np.ndarray:
-        return _logits(self.model, self._inputs(features, samples), chosen).softmax(1).numpy()
+        return _logits(self.model, self._inputs(features, samples), chosen).softmax(1).movedim(1, -1).numpy()
 
     def save(self, folder: str) -> None:
         storage.write_bytes(f"{folder}/weights.safetensors", safetensors.torch.save(self.model.state_dict()))
@@ -101,7 +103,7 @@ def _train(model: nn.Module, inputs: Inputs, problem: Problem) -> None:
     """Leaves the model with the weights of the epoch that did best on validation."""
     settings, samples = problem.settings, problem.samples
     torch.set_flush_denormal(True)  # weight decay drives unused weights there, which slows a CPU tenfold
-    rate = settings.mlp_learning_rate if problem.head == "mlp" else settings.transformer_learning_rate
+    rate = settings.transformer_learning_rate if problem.head == "transformer" else settings.mlp_learning_rate
     optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=settings.weight_decay, fused=True)
     train = samples.in_split("train")
     batch_size = min(settings.batch_size, max(SMALL_BATCH, len(train) // 8))  # few samples need more steps

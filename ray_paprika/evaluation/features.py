@@ -33,6 +33,17 @@ class Source(NamedTuple):
         )
         return [features, transfer.next_step_embeddings(graph, self.transfer)[steps]]
 
+    def encode_apart(
+        self, output: str, videos: Sequence[np.ndarray], rows: np.ndarray, device: str
+    ) -> Streams:
+        """These rows, each as a video of its own, so that none tells of another. The rest are zero."""
+        raw, rows = np.concatenate(videos), np.unique(rows)
+        streams = []
+        for encoded in self.encode(output, list(raw[rows, None]), device):
+            streams.append(np.zeros_like(raw))
+            streams[-1][rows] = encoded
+        return streams
+
 
 class Scaling(NamedTuple):
     """A row per stream."""

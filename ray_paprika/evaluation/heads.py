@@ -1,4 +1,4 @@
-"""The two downstream models. Each takes padded (batch, segments, width) features and their lengths.
+"""The downstream models. Each takes padded (batch, segments, width) features and their lengths.
 
 Segments past the end of the table of positions carry no position.
 """
@@ -23,6 +23,19 @@ class PoolingHead(nn.Module):
         """Takes each sequence's mean, which training does not change, in place of its segments."""
         real = torch.arange(len(self.positions), device=lengths.device) < lengths[:, None]
         return self.classifier(means + (real / lengths[:, None]) @ self.positions)
+
+
+class PlanHead(nn.Module):
+    """A classifier for each step of a plan, on the first and the last segment."""
+
+    def __init__(self, width: int, positions: int, hidden: int, classes: int, horizon: int) -> None:
+        super().__init__()
+        self.horizon = horizon
+        self.classifier = mlp([2 * width, hidden, classes * horizon])
+
+    def forward(self, segments: Tensor, lengths: Tensor) -> Tensor:
+        """(batch, classes, horizon). Padding repeats a sample's last segment."""
+        return self.classifier(segments[:, [0, -1]].flatten(1)).unflatten(1, (-1, self.horizon))
 
 
 class TransformerHead(nn.Module):

@@ -47,7 +47,10 @@ class DownstreamHead:
             rows = np.arange(0)
         if not len(rows):
             raise UserError(f"Choose some of the video's {len(video)} segments, numbered from 0.")
-        streams = self.source.encode(self.output, [video], "cpu")
+        if task_named(self.task).segments_apart:
+            streams = self.source.encode_apart(self.output, [video], rows, "cpu")
+        else:
+            streams = self.source.encode(self.output, [video], "cpu")
         [scores] = self.scores(streams, Samples.of([rows], [0], [0]), np.array([0]))
         best, best_scores = ranked(scores, count)
         return {"best": np.array(self.classes, object)[best].tolist(), "scores": best_scores.tolist()}

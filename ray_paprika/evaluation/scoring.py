@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ray_paprika.evaluation.contract import Metric
+from ray_paprika.evaluation.contract import Metric, SplitMetric, Tallies
 from ray_paprika.evaluation.estimates import Estimate
 from ray_paprika.evaluation.samples import Samples
+from ray_paprika.readers.annotations import Annotations
 
 LISTED_CLASSES = 5
 
@@ -42,10 +43,13 @@ class Scored:
             samples.rows_of(sample) - first_rows[owner] for sample, owner in zip(chosen, owners, strict=True)
         ]
 
-    def tallies(self, metric: Metric) -> dict[str, tuple[float, float]]:
+    def tallies(self, metric: Metric | SplitMetric, annotations: Annotations) -> Tallies:
         of_video: dict[str, list[int]] = {}
         for index, video in enumerate(self.videos):
             of_video.setdefault(video, []).append(index)
+        if isinstance(metric, SplitMetric):
+            scores = {video: self.scores[own] for video, own in of_video.items()}
+            return metric.tallies(annotations, self.times, scores)
         return {video: metric(self.targets[own], self.scores[own]) for video, own in of_video.items()}
 
     def table(self, class_names: Sequence[str]) -> pa.Table:

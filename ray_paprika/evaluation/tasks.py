@@ -1,7 +1,7 @@
 """The table of downstream tasks. A new one is a file that makes a `Task`, and a row here."""
 
 from ray_paprika.errors import UserError
-from ray_paprika.evaluation import classification
+from ray_paprika.evaluation import classification, localization, procedure_planning, segmentation
 from ray_paprika.evaluation.contract import Task
 from ray_paprika.plugins import load_named
 
@@ -9,6 +9,9 @@ TASKS = {
     "task_recognition": classification.TASK_RECOGNITION,
     "step_recognition": classification.STEP_RECOGNITION,
     "step_forecasting": classification.STEP_FORECASTING,
+    "segmentation": segmentation.SEGMENTATION,
+    "step_localization": localization.STEP_LOCALIZATION,
+    **{f"planning_{steps}": procedure_planning.planning(steps) for steps in procedure_planning.HORIZONS},
 }
 
 

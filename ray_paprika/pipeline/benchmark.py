@@ -25,7 +25,7 @@ class BenchmarkManifest(BaseModel):
 @dataclass(frozen=True, eq=False)
 class Benchmark(Stage[BenchmarkManifest]):
     name = "benchmark"
-    version = 1
+    version = 2
     reads_through = True
     prerequisites = ("agreement",)
 
@@ -39,6 +39,7 @@ class Benchmark(Stage[BenchmarkManifest]):
         videos = {name: [video.task, video.split, video.steps] for name, video in notes.videos.items()}
         return {
             "annotations and their splits": fingerprint([videos, notes.tasks, list(notes.steps.items())]),
+            "listed steps": fingerprint(notes.listed_steps),
         }
 
     def work(self) -> BenchmarkManifest:

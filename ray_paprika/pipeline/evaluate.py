@@ -50,7 +50,9 @@ class Fit(Stage[FitManifest]):
             scores = head.scores(self.trained.streams(), samples, chosen)
             scored[split] = Scored(stored.times, samples, chosen, scores)
             metrics = task_named(task).metrics
-            tallies[split] = {name: scored[split].tallies(metric) for name, metric in metrics.items()}
+            tallies[split] = {
+                name: scored[split].tallies(metric, stored.annotations) for name, metric in metrics.items()
+            }
         storage.write_json(self / TALLIES, tallies)
         storage.write_table(self / PREDICTIONS, scored["test"].table(head.classes))
         count = len(scored["test"].targets)

@@ -19,7 +19,8 @@ UNUSED_SETTINGS = {
     "mlp": {"transformer_learning_rate", "attention_heads", "feedforward"},
     "transformer": {"mlp_learning_rate"},
 }
-_last_encoding: dict[tuple[str, "Source"], "Streams"] = {}
+UNUSED_SETTINGS["plan"] = UNUSED_SETTINGS["mlp"]
+_last_encoding: dict[tuple[str, "Source", str | None], "Streams"] = {}
 
 
 class HeadManifest(BaseModel):
@@ -69,12 +70,17 @@ class TrainedHead(Stage[HeadManifest]):
 
     def streams(self) -> "Streams":
         """The encoded benchmark. It is never stored, but the next fit in this process often needs it too."""
-        source = self._source()
-        key = self.benchmark.folder, source
+        source, stored = self._source(), self.benchmark.stored
+        apart = task_named(self.task).segments_apart
+        key = self.benchmark.folder, source, self.task if apart else None
         if key not in _last_encoding:
             _last_encoding.clear()
-            videos = [video.features for video in self.benchmark.stored.videos()]
-            _last_encoding[key] = source.encode(self.config.output, videos, device())
+            videos = [video.features for video in stored.videos()]
+            if apart:
+                rows = stored.samples(self.task).rows
+                _last_encoding[key] = source.encode_apart(self.config.output, videos, rows, device())
+            else:
+                _last_encoding[key] = source.encode(self.config.output, videos, device())
         return _last_encoding[key]
 
     def _source(self) -> "Source":

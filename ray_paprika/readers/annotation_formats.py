@@ -68,7 +68,8 @@ def _coin_split_key(entries: list[dict[str, Any]], path: str) -> str | None:
     return splits.find_split_column(columns, path)
 
 
-def read_crosstask(folder: str) -> tuple[dict[str, AnnotatedVideo], list[str]]:
+def read_crosstask(folder: str) -> tuple[dict[str, AnnotatedVideo], dict[str, list[str]]]:
+    """The videos, and each task's list of steps."""
     if storage.is_folder(f"{folder}/crosstask_release"):
         folder += "/crosstask_release"
     tasks: dict[str, tuple[str, list[str]]] = {}
@@ -96,7 +97,7 @@ def read_crosstask(folder: str) -> tuple[dict[str, AnnotatedVideo], list[str]]:
     for _, (task_id, name, _url) in tables.read_headerless(f"{folder}/videos.csv", 3):
         if task_id in tasks:  # videos of related tasks have no steps, but serve task recognition
             videos.setdefault(video_id_of(name), AnnotatedVideo(tasks[task_id][0]))
-    return videos, [task for task, _ in tasks.values()]
+    return videos, {task: [step.strip() for step in steps] for task, steps in tasks.values()}
 
 
 def read_table(path: str, fps: float | None) -> dict[str, AnnotatedVideo]:

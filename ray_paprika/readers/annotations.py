@@ -27,6 +27,7 @@ class Annotations:
     reordered_videos: int
     drawn_splits: list[str] = field(default_factory=list)  # those that the file does not give
     tested_elsewhere: int = 0  # videos left out because another benchmark tests on them
+    listed_steps: dict[str, list[str]] = field(default_factory=dict)  # by task, where the format has an order
 
     @property
     def held_out(self) -> set[str]:
@@ -77,9 +78,9 @@ def _draw_if_missing(annotations: Annotations, split: str, share: float, seed: i
 
 def read_steps(path: str, kind: str = "table", fps: float | None = None) -> Annotations:
     """The annotations as they are written. A video with no split is a training video."""
-    listed_tasks: list[str] = []
+    listed: dict[str, list[str]] = {}
     if kind == "crosstask":
-        videos, listed_tasks = read_crosstask(path)
+        videos, listed = read_crosstask(path)
     elif kind == "coin":
         videos = read_coin(path, fps)
     elif kind == "label_studio" or is_export(path):
@@ -97,8 +98,9 @@ def read_steps(path: str, kind: str = "table", fps: float | None = None) -> Anno
         video.steps = sorted(timed)
         video.idle = sorted((start, end) for start, end in video.idle if 0 <= start < end)
         video.split = video.split or "train"
-    tasks = sorted({*listed_tasks, *(video.task for video in videos.values())})
-    return Annotations(dict(sorted(videos.items())), tasks, dict(sorted(names.items())), skipped, reordered)
+    tasks = sorted({*listed, *(video.task for video in videos.values())})
+    videos, names = dict(sorted(videos.items())), dict(sorted(names.items()))
+    return Annotations(videos, tasks, names, skipped, reordered, listed_steps=listed)
 
 
 def require_same_clock(
