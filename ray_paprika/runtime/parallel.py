@@ -26,6 +26,14 @@ def run_tasks(
     return list(ray.get(results))
 
 
+def run_task(config: Config, title: str, work: Callable[[str], Any], slots: capacity.Slots) -> Any:
+    """`work(device)` in one of the slots."""
+    ray = session.connect(config)
+    result = _task(ray, num_gpus=slots.gpus).remote(work, slots.device)
+    _wait(ray, title, [result])
+    return ray.get(result)
+
+
 def map_reduce(
     config: Config,
     title: str,

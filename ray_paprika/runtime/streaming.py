@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ray_paprika import console
 from ray_paprika.runtime import capacity, session
-from ray_paprika.runtime.parallel import ATTEMPTS, USERS_ERRORS, own_device
+from ray_paprika.runtime.parallel import ATTEMPTS, USERS_ERRORS, own_device, run_task
 from ray_paprika.settings.schema import Config
 
 Job = TypeVar("Job")
@@ -33,9 +33,8 @@ def stream(
 
     Workers write their own files whole, so Ray may repeat the jobs of a lost actor or node.
     """
-    if session.works_in_place() or not jobs:
-        worker = functools.cache(make_worker)
-        return [worker(own_device())(job, read(job)) for job in jobs]
+    if session.works_in_place() or len(jobs) < 2:
+        return _without_pool(config, title, jobs, lambda job: (job, read(job)), make_worker, gpu_helps=True)
     slots = capacity.actor_slots(config)
     # A GPU is fed by every core; on CPUs, reading is a small share of the work.
     readers = capacity.total_cpus(config) if slots.gpus else math.ceil(slots.count / CPU_ACTORS_PER_READER)
@@ -59,9 +58,8 @@ def run_actors(
     gpu_helps: bool = True,
 ) -> list[Result]:
     """As `stream`, for workers that read their own input."""
-    if session.works_in_place() or not jobs:
-        worker = functools.cache(make_worker)
-        return [worker(own_device())(job) for job in jobs]
+    if session.works_in_place() or len(jobs) < 2:
+        return _without_pool(config, title, jobs, lambda job: (job,), make_worker, gpu_helps=gpu_helps)
     slots = capacity.actor_slots(config, gpu_helps=gpu_helps)
     blocks = data_library().from_arrow([pa.table({NOTE: [pickle.dumps(job)]}) for job in jobs])
     return _through_actors(title, blocks, len(jobs), make_worker, slots)
@@ -75,6 +73,22 @@ def data_library() -> Any:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     return ray.data
+
+
+def _without_pool(
+    config: Config, title: str, jobs: Sequence[Any], arguments: Any, make_worker: Any, *, gpu_helps: bool
+) -> list[Any]:
+    """One job has nothing to stream, and a plain task starts seconds sooner than Ray Data does."""
+
+    def run_all(device: str) -> list[Any]:
+        worker = make_worker(device)
+        return [worker(*arguments(job)) for job in jobs]
+
+    if not jobs:
+        return []
+    if session.works_in_place():
+        return run_all(own_device())
+    return list(run_task(config, title, run_all, capacity.actor_slots(config, gpu_helps=gpu_helps)))
 
 
 def _through_actors(
