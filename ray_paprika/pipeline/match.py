@@ -29,7 +29,9 @@ from ray_paprika.store import storage
 from ray_paprika.store.pool import Pool
 from ray_paprika.store.stage import Stage
 
-BF16_FROM = 1 << 20  # steps times width; below it, the product is too small a part to repay importing PyTorch
+# Below either, the product is too small to repay importing PyTorch.
+BF16_FROM = 1 << 20  # steps times width
+BF16_FROM_SEGMENTS = 10_000
 
 
 class Matched(NamedTuple):
@@ -114,7 +116,9 @@ class MatchStage(Stage[MatchManifest]):
             to_decode = hints[number] if hints and manifest.decoded[number] not in decoded else None
             if floor is not None or to_decode:
                 jobs.append(Job(shard, floor, to_decode))
-        stream(self.config, "Matching", jobs, _read_features, functools.partial(_Worker, self.knowledge))
+        segments = sum(int(job.shard.part.lengths.sum()) for job in jobs)
+        worker = functools.partial(_Worker, self.knowledge, segments)
+        stream(self.config, "Matching", jobs, _read_features, worker)
         return manifest
 
     def pooled(self) -> list[str]:
@@ -145,9 +149,11 @@ def trusts_embeddings(config: Config, encoders: list[str | None]) -> bool:
     return config.knowledge.trust_embeddings or all(encoders)
 
 
-def matcher_for(config: Config, embeddings: np.ndarray, node_of_step: np.ndarray, device: str) -> Matcher:
-    worth_it = config.resources.bf16_matching and device == "cpu" and embeddings.size >= BF16_FROM
-    bf16 = worth_it and cpu_has_bf16()
+def matcher_for(
+    config: Config, embeddings: np.ndarray, node_of_step: np.ndarray, device: str, segments: int
+) -> Matcher:
+    worth_it = embeddings.size >= BF16_FROM and segments >= BF16_FROM_SEGMENTS
+    bf16 = worth_it and config.resources.bf16_matching and device == "cpu" and cpu_has_bf16()
     return Matcher(embeddings, node_of_step, config.resources.block_segments, device, bf16)
 
 
@@ -156,12 +162,14 @@ def _read_features(job: Job) -> pa.Table:
 
 
 class _Worker:
-    def __init__(self, knowledge: KnowledgeStage, device: str) -> None:
+    def __init__(self, knowledge: KnowledgeStage, segments: int, device: str) -> None:
+        self.segments = segments
         self.config, self.knowledge, self.device = knowledge.config, knowledge.load(), device
 
     @functools.cached_property
     def matcher(self) -> Matcher:
-        return matcher_for(self.config, self.knowledge.embeddings, self.knowledge.node_of_step, self.device)
+        steps = self.knowledge
+        return matcher_for(self.config, steps.embeddings, steps.node_of_step, self.device, self.segments)
 
     @functools.cached_property
     def decoder(self) -> hindsight.Hindsight:

@@ -95,7 +95,11 @@ class SubtitlesStage(Stage[SubtitlesManifest]):
             steps = unit_rows(sentence_embeddings(self.config, self.knowledge.load().headlines))
             read = functools.partial(_read_speech, steps.shape[1])
             stream(
-                self.config, "Matching subtitles", jobs, read, functools.partial(_Worker, self.config, steps)
+                self.config,
+                "Matching subtitles",
+                jobs,
+                read,
+                functools.partial(_Worker, self.config, steps, self.features.manifest.segments),
             )
         storage.delete_folder(self / "pieces")
         without = self.features.manifest.videos - sum(speech.videos for speech in spoken)
@@ -174,9 +178,9 @@ def _read_speech(width: int, job: Job) -> pa.Table:
 
 
 class _Worker:
-    def __init__(self, config: Config, steps: np.ndarray, device: str) -> None:
+    def __init__(self, config: Config, steps: np.ndarray, segments: int, device: str) -> None:
         self.config, self.device, self.width = config, device, steps.shape[1]
-        self.matcher = matcher_for(config, steps, np.arange(len(steps)), device)
+        self.matcher = matcher_for(config, steps, np.arange(len(steps)), device, segments)
 
     @functools.cached_property
     def encoder(self) -> Any:
