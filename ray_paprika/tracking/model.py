@@ -27,7 +27,10 @@ def log_adapter(store: Store, client: Any, run_id: str, card: ModelCard, registe
     with _as_default(store):
         logged = (client.get_logged_model(output.model_id) for output in run.outputs.model_outputs)
         model_id = next((model.model_id for model in logged if model.status == "READY"), None)
-        model_id = model_id or _export(run.info, card)
+        try:
+            model_id = model_id or _export(run.info, card)
+        finally:
+            client.update_run(run_id, run.info.status)  # exporting ends the run
         client.set_logged_model_tags(model_id, {"mlflow.note.content": card.description})
         now = int(time.time() * 1000)
         scores = [
