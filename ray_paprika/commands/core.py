@@ -32,7 +32,7 @@ from ray_paprika.tracking.run_report import tracked
 PathLike = str | os.PathLike[str]
 Result = dict[str, Any]
 DEMO_OUTPUT = "paprika-demo"
-DEMO_VIDEOS = 120
+DEMO_VIDEOS, DEMO_NOISE, DEMO_UNWRITTEN = 180, 2.5, 1.0
 
 
 def demo(*overrides: str) -> Result:
@@ -43,7 +43,7 @@ def demo(*overrides: str) -> Result:
     output = load_config(None, overrides).output
     folder = Path(output if storage.is_local(output) else DEMO_OUTPUT, "data").absolute()
     if not (folder / "config.yaml").exists():
-        config = simulate(folder, demo_articles(), DEMO_VIDEOS)
+        config = simulate(folder, demo_articles(), DEMO_VIDEOS, noise=DEMO_NOISE, unwritten=DEMO_UNWRITTEN)
         config.write_text(f"output: ..\n{config.read_text()}")
     return run(folder / "config.yaml", *overrides) | {"config": str(folder / "config.yaml")}
 

@@ -40,12 +40,18 @@ def simulate(
     clips: int = 1,
     corpus_tasks: int | None = None,
     annotate: bool = True,
+    unwritten: float = 0,
 ) -> Path:
-    """Write articles, embeddings, features, tasks and annotations. Returns their config file."""
+    """Write articles, embeddings, features, tasks and annotations. Returns their config file.
+
+    `unwritten` is how much of a step's appearance its embedding does not tell, which only training can learn.
+    """
     random = np.random.default_rng(seed)
     headlines = [step for article in articles for step in article.steps]
     wordings, wording_of_step = np.unique(headlines, return_inverse=True)
     embeddings = unit_rows(random.standard_normal((len(wordings), width), np.float32))[wording_of_step]
+    hidden = np.random.default_rng([seed, 1]).standard_normal((len(wordings), width), np.float32)
+    appearances = embeddings + np.float32(unwritten) * unit_rows(hidden)[wording_of_step]
     first_steps = np.cumsum([0, *(len(article.steps) for article in articles)])
     (folder / "features").mkdir(parents=True, exist_ok=True)
     np.save(folder / "steps.npy", embeddings)
@@ -60,7 +66,7 @@ def simulate(
         lengths = 1 + random.poisson(segments_per_step - 1, len(steps))
         look = random.standard_normal(width, np.float32)
         jitter = random.standard_normal((lengths.sum(), width), np.float32)
-        features = embeddings[np.repeat(steps, lengths)] + (look + jitter) * np.float32(noise / width**0.5)
+        features = appearances[np.repeat(steps, lengths)] + (look + jitter) * np.float32(noise / width**0.5)
         edges = np.append(0, np.cumsum(lengths)) * SEGMENT_SECONDS
         _save(folder / "features", name, features, clips)
         title = articles[article].title
