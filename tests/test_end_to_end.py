@@ -10,6 +10,7 @@ import ray_paprika
 
 def test_the_demo_runs_and_leaves_nothing_to_do_or_to_clean(tmp_path):
     result = paprika_json("demo", cwd=tmp_path)
+    assert result["gained"]
     assert Path(result["model"], "adapter.safetensors").exists()
     assert {row["features"] for row in result["accuracy"]} == {"raw", "untrained", "pretrained"}
     assert not [row for row in ray_paprika.status(result["config"])["stages"] if row["would_run"]]

@@ -29,7 +29,7 @@ class UntrainedStage(Stage[AdapterManifest]):
     """Where training starts, and the control that its result is compared with."""
 
     name = "untrained"
-    version = 1
+    version = 2
 
     knowledge: KnowledgeStage
     features: FeaturesStage | None  # None where nothing is trained

@@ -7,6 +7,7 @@ whole videos, laid end to end; a long video counts as several, and with a `windo
 
 import functools
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 ROUND_SHARDS = 6
 WINDOW = 256  # segments; 41 minutes
+ASIDE_ONE_IN, ASIDE_UNTIL = 6, 0.5  # videos; a share of the updates
 Arrays = dict[str, np.ndarray]  # a batch on its way to the trainer
 
 
@@ -44,6 +46,7 @@ class Batch(NamedTuple):
     features: "torch.Tensor"
     positions: "torch.Tensor"  # in the window, from 0
     steps: "torch.Tensor"  # each segment's decoded step, else its best match
+    aside: "torch.Tensor"  # marks the same few videos for a while, on which heads may judge what they learnt
     labels: list[tuple["torch.Tensor", "torch.Tensor"]]  # per target: the row of each label, and the labels
 
 
@@ -72,7 +75,7 @@ class BatchPlan:
                     update += rounds[-1].updates
         return rounds
 
-    @property
+    @functools.cached_property
     def updates(self) -> int:
         return sum(one.updates for one in self.rounds)
 
@@ -102,7 +105,9 @@ class BatchPlan:
             first, last = np.searchsorted(middles, [number * share, (number + 1) * share])
             first = min(first, len(starts) - 1)
             chosen = slice(first, max(last, first + 1))  # every worker needs something to do
-            yield self._batch(segments, starts[chosen], lengths[chosen])
+            batch = self._batch(segments, starts[chosen], lengths[chosen])
+            batch["aside"] &= one.first_update + number < ASIDE_UNTIL * self.updates
+            yield batch
 
     def _stretch(self, one: Round, rank: int, workers: int) -> Arrays:
         """The windows that start in a worker's part of a round, or else the one that covers that part."""
@@ -117,6 +122,7 @@ class BatchPlan:
         wanted = slice(bounds[min(begin, end - 1)], bounds[end])
         # Labels are computed on whole videos.
         arrays = {"segment": table["segment"].to_numpy()[wanted], "steps": _steps(table)[wanted]}
+        arrays["aside"] = _is_aside(table)[wanted]
         arrays["features"] = shards.from_vector_column(table["features"])[wanted]
         for number, target in enumerate(self.targets):
             rows, arrays[f"labels/{number}"] = target.labels(table)
@@ -126,6 +132,7 @@ class BatchPlan:
     def _batch(self, segments: Arrays, starts: np.ndarray, lengths: np.ndarray) -> Arrays:
         rows = _ranges(starts, lengths)
         batch = {"features": segments["features"][rows], "steps": segments["steps"][rows].astype(np.int64)}
+        batch["aside"] = segments["aside"][rows]
         batch["positions"] = rows - np.repeat(starts, lengths)
         for number in range(len(self.targets)):
             bounds = segments[f"bounds/{number}"]
@@ -146,7 +153,7 @@ def on_device(arrays: Arrays, device: Any) -> Batch:
 
     targets = range(sum(name.startswith("labels/") for name in arrays))
     labels = [(sent(f"rows/{number}"), sent(f"labels/{number}")) for number in targets]
-    return Batch(sent("features"), sent("positions"), sent("steps"), labels)
+    return Batch(sent("features"), sent("positions"), sent("steps"), sent("aside"), labels)
 
 
 def _read(shard: Shard) -> pa.Table:
@@ -163,6 +170,12 @@ def _steps(table: pa.Table) -> np.ndarray:
         return best
     decoded = table["step"].to_numpy()
     return np.where(decoded < 0, best, decoded)
+
+
+def _is_aside(table: pa.Table) -> np.ndarray:
+    is_first = table["segment"].to_numpy() == 0
+    hashes = np.array([zlib.crc32(name.encode()) for name in table["video_id"].filter(is_first).to_pylist()])
+    return (hashes % ASIDE_ONE_IN == 0)[np.cumsum(is_first) - 1]
 
 
 def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

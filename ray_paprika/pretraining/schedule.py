@@ -4,8 +4,8 @@ import math
 
 from ray_paprika.settings.schema import Pretrain
 
-# A corpus of 4,000 segments is read 30 times, one of 50,000 about 13 times, and one of 100 million once.
-SMALL_CORPUS, SMALL_CORPUS_EPOCHS = 4_000, 30
+# A corpus of 4,000 segments is read 40 times, one of 50,000 about 17 times, and one of 100 million once.
+SMALL_CORPUS, SMALL_CORPUS_EPOCHS = 4_000, 40
 WARM_UP = 0.1
 
 

@@ -93,7 +93,8 @@ class BeliefHeads(nn.Module):
         steps, losses, labels = adapter.steps, {}, {}
         for number, (target, (rows, ids)) in enumerate(zip(self.targets, batch.labels, strict=True)):
             if target.kind == "corpus_task":
-                losses[number] = self._corpus_task_loss(self.task_keys[str(number)], reading, rows, ids)
+                keys, kept = self.task_keys[str(number)], ~batch.aside[rows]
+                losses[number] = self._corpus_task_loss(keys, reading, rows[kept], ids[kept])
             else:
                 labels[number] = self._in_one_article(steps, steps.article[batch.steps], target, rows, ids)
 
@@ -101,7 +102,7 @@ class BeliefHeads(nn.Module):
         for found in labels.values():
             votes += torch.bincount(found.articles, minlength=len(votes))
         articles, column = _with_a_sample(votes > 0)
-        of_articles = _article_chances(adapter, reading, articles)
+        of_articles = _article_chances(adapter, reading, articles, batch.aside)
         videos = int((batch.positions == 0).sum())
         scored = ScoredSteps(steps, votes, max(2 * videos, MOST_ARTICLES))
 
@@ -188,14 +189,16 @@ def _with_a_sample(is_label: Tensor) -> tuple[Tensor, Tensor]:
     return is_chosen.nonzero()[:, 0], is_chosen.cumsum(0) - 1
 
 
-def _article_chances(adapter: "BeliefAdapter", reading: Reading, articles: Tensor) -> Tensor:
-    """The learnt part and the evidence each answer alone, or the first would learn the videos by heart."""
-    learnt = reading.article_query @ adapter.steps.article_keys(articles).T
+def _article_chances(adapter: "BeliefAdapter", reading: Reading, articles: Tensor, aside: Tensor) -> Tensor:
+    """What was learnt may know a video by heart, so only videos set `aside` can tell how far to trust it."""
+    learnt = (reading.article_query @ adapter.steps.article_keys(articles).T).float()
     watched, _ = adapter.evidence.groups(adapter.steps)
-    evidence = reading.evidence.new_zeros(len(learnt), len(articles))
-    is_sampled = torch.isin(watched, articles)
+    evidence, is_sampled = torch.zeros_like(learnt), torch.isin(watched, articles)
     evidence[:, torch.searchsorted(articles, watched[is_sampled])] = reading.evidence[:, is_sampled]
-    return _smoothed(_log_softmax(learnt) + _log_softmax(evidence))
+    weighed = _log_softmax(adapter.weighed(learnt.detach(), evidence))
+    return torch.where(
+        pad(aside, (0, len(learnt) - len(aside)))[:, None], weighed, _smoothed(_log_softmax(learnt))
+    )
 
 
 def _log_softmax(logits: Tensor) -> Tensor:

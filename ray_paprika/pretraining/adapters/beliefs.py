@@ -29,6 +29,8 @@ from ray_paprika.pretraining.adapters.steps import PLACES, Steps, bumps, names_o
 from ray_paprika.settings.schema import Pretrain
 
 LARGEST_LOGIT = 40
+FIRST_TRUST = 1.0, 0.3  # in what was learnt about articles, and in the evidence for them
+TRUST_PACE = 8  # these two must move further than any other weight
 CHUNK = 128  # segments encoded at once
 CODE_BOOKS = 1021, 1031  # two primes, so that a million nodes each get another pair of codes
 
@@ -42,8 +44,7 @@ class Design:
     article_width: int = 128
     input_dropout: float = 0.5
     dropout: float = 0.3
-    mixed_in: float = 0.4  # in training, this much of a random other segment is added to each
-    evidence_share: float = 0.4  # beside the learnt chance of an article
+    mixed_in: float = 0.3  # in training, this much of a random other segment is added to each
     longest_mean: int = 400  # segments
     shortlist: int = 8  # articles
     sharpness: float = 0.75
@@ -87,7 +88,7 @@ class BeliefAdapter(Adapter):
         self.hidden_query = nn.Linear(hidden, article_width)
         self.centre_weight = nn.Parameter(torch.ones(()))
         self.evidence = Evidence(sum(article_sizes))
-        self.evidence_weight = nn.Parameter(torch.ones(()))
+        self.trust = nn.Parameter(torch.tensor(FIRST_TRUST).log() / TRUST_PACE)
 
     @classmethod
     def create(cls, settings: Pretrain, knowledge: Knowledge, videos: Sequence[np.ndarray]) -> Self:
@@ -159,17 +160,23 @@ class BeliefAdapter(Adapter):
         learnt = learnt + self.setting_query(setting * seen)
         fixed = self.centre_weight * setting
         evidence = memory.mean("evidence", self.evidence(self.steps, look), design.longest_mean)
-        evidence = self.evidence_weight * (age + 1).sqrt() * evidence
+        evidence = (age + 1).sqrt() * evidence
         certainty = (age + 1) / (age + 6)  # a mean of few segments says less
         return Reading(
             hidden, torch.stack([look, 2 * recent], 1), certainty * torch.cat([fixed, learnt], 1), evidence
         )
 
+    def weighed(self, learnt: Tensor, evidence: Tensor) -> Tensor:
+        """The articles' logits."""
+        in_learnt, in_evidence = (TRUST_PACE * self.trust).exp()
+        return in_learnt * learnt + in_evidence * evidence
+
     def beliefs(self, reading: Reading) -> Beliefs:
         count = len(self.steps.sizes)
         keys = self.steps.article_keys(torch.arange(count, device=self.mean.device))
-        watched, evidence = self.evidence.groups(self.steps)[0], self.design.evidence_share * reading.evidence
-        articles = (reading.article_query @ keys.T).index_add(1, watched, evidence).softmax(1)
+        watched, _ = self.evidence.groups(self.steps)
+        evidence = keys.new_zeros(reading.evidence.shape[0], count).index_copy(1, watched, reading.evidence)
+        articles = self.weighed(reading.article_query @ keys.T, evidence).softmax(1)
         # Less the chance of the best article left out, a weight does not jump when the shortlist changes.
         left_out = (
             0 if count <= self.design.shortlist else articles.topk(self.design.shortlist + 1).values[:, -1:]
