@@ -63,7 +63,7 @@ class Survey:
         changes = [
             inventory.differences(other.record["recipe"], stage.recipe) for other in others if other.record
         ]
-        return "; ".join(min(changes, key=len)) if changes else "it has not run yet"
+        return _fewest(changes) or "it has not run yet"
 
     def stage_rows(self) -> Iterator[dict[str, Any]]:
         for stage in self.stages:
@@ -82,7 +82,7 @@ class Survey:
                 "bytes": folder.size,
                 "use": self.use_of(folder),
                 "settings": recipe and recipe["settings"],
-                "differs": "; ".join(min(changes, key=len, default=[])),
+                "differs": _fewest(changes),
             }
 
     def _inside(self, path: str) -> str:
@@ -103,6 +103,12 @@ class Survey:
 
         rivals = [other for other in self.folders if model(other) == model(folder)]
         return bool(folder.record) and folder is max(rivals, key=lambda other: other.modified_ns)
+
+
+def _fewest(changes: list[list[str]]) -> str:
+    """The changes from the nearest of several recipes."""
+    nearest: list[str] = min(changes, key=len, default=[])
+    return "; ".join(nearest)
 
 
 def _is_format_1(folder: Folder) -> bool:

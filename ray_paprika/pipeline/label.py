@@ -54,7 +54,7 @@ class LabelsStage(Stage[LabelsManifest]):
         present = {entry.name for entry in storage.walk(self / "shards")}
         for name in present.difference(names):
             storage.delete(self / f"shards/{name}")
-        jobs = [Job(*row, self / f"shards/{name}") for *row, name in zip(matched, spoken, names, strict=True)]
+        jobs = list(map(Job, matched, spoken, [self / f"shards/{name}" for name in names]))
         done = storage.map_files(storage.is_whole_table, [job.path for job in jobs])
         pending = [job for job, whole in zip(jobs, done, strict=True) if not whole]
 

@@ -5,6 +5,7 @@ have moved the scale.
 """
 
 import functools
+import itertools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -129,8 +130,8 @@ class MatchStage(Stage[MatchManifest]):
 
     def _shards(self, manifest: MatchManifest, parts: list[Part]) -> list[Matched]:
         matches = map(self._pool("matches").path, manifest.matches)
-        decoded = [self._pool("decoded").path(key) for key in manifest.decoded] or [None] * len(parts)
-        return [Matched(*row, manifest.score_scale) for row in zip(parts, matches, decoded, strict=True)]
+        decoded = map(self._pool("decoded").path, manifest.decoded)
+        return [Matched(*row, manifest.score_scale) for row in itertools.zip_longest(parts, matches, decoded)]
 
     def _pool(self, kind: str) -> Pool:
         labels, decoder = self.config.labels, hindsight.VERSION if kind == "decoded" else None

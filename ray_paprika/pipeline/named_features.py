@@ -29,8 +29,8 @@ def extract_by_name(config: Config, selection: Selection) -> tuple[str, list[str
 def link_by_name(by_digest: str, wanted: dict[str, str], place: str) -> None:
     """Make each name in `<place>/features` hold its digest's features. A record says what each held."""
     folder, record = f"{place}/features", f"{place}/digests.parquet"
-    rows = storage.read_table(record).to_pydict().values() if storage.is_whole_table(record) else ([], [])
-    before = dict(zip(*rows, strict=True))
+    rows = storage.read_table(record).to_pylist() if storage.is_whole_table(record) else []
+    before = {row["name"]: row["digest"] for row in rows}
     sizes = {entry.name: entry.size for entry in storage.walk(folder)}
     true_sizes = {entry.name: entry.size for entry in storage.walk(by_digest)}
     for name in before.keys() - wanted.keys():

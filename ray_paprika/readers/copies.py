@@ -12,7 +12,7 @@ TOLERANCE = 0.005  # rounding to bfloat16 moves a signature by a third of this
 @functools.cache
 def _projections(width: int) -> tuple[np.ndarray, np.ndarray]:
     random = np.random.RandomState(0)  # its stream never changes, and signatures are stored
-    signs = random.choice(np.float32([-1, 1]), (SIGN_PERIOD, SIGNATURE_SIZE))
+    signs = random.choice(np.array([-1, 1], np.float32), (SIGN_PERIOD, SIGNATURE_SIZE))
     return random.standard_normal((width, SIGNATURE_SIZE)).astype(np.float32), signs
 
 

@@ -126,7 +126,7 @@ def _spend_false_alarm() -> None:
     """
     import ray
 
-    actor = ray.remote(max_restarts=1, resources={"nowhere": 1})(_Actor)
+    actor: Any = ray.remote(max_restarts=1, resources={"nowhere": 1})(_Actor)
     with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as errors:
         os.dup2(nowhere.fileno(), 2)
         try:

@@ -30,7 +30,7 @@ SAVE_EVERY_UPDATES = 10
 class PlannerManifest(BaseModel):
     model: str
     generic: dict[str, list[str]]
-    history: list[dict[str, int | float | None]]
+    history: list[dict[str, int | float]]
 
 
 @dataclass(frozen=True, eq=False)
