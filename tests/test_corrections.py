@@ -83,7 +83,7 @@ def test_exports_of_other_label_studio_projects(tmp_path):
         "first": ("Tea", [(2, 9.5, "Boil")]),
         "second take": ("Tea", [(1, 2, "Pour")]),
     }
-    with pytest.raises(UserError, match="task 2 counts frames. Set annotation_fps"):
+    with pytest.raises(UserError, match=r"task 2 counts frames\. Set annotation_fps"):
         read_back(path)
     with pytest.raises(UserError, match="not JSON-MIN"):
         read_back(saved(path, [{"video": "a.mp4", "step": []}]))
