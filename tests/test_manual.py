@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
+from chromium import chromium, download, tab, visit
 from support import ROOT, blocks, colour_clip, commands
 
 from ray_paprika.cli.main import app
@@ -28,6 +29,10 @@ def shell(script, folder, environment=Path(sys.executable).parent):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def printed_paths(printed):
+    return dict(re.findall(r"^(\w+): (/.*)", printed, re.M))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -55,7 +60,7 @@ def test_the_example_sweep_is_valid():
 def test_the_demo_and_the_examples_built_on_it(tmp_path):
     shutil.copytree(ROOT / "tune_configs", tmp_path / "tune_configs")
     assert "step_forecasting" in shell("paprika demo", tmp_path)
-    for page in (ROOT / f"docs/{name}.md" for name in ("settings", "evaluation", "sweeps", "prediction")):
+    for page in (ROOT / f"docs/{name}.md" for name in ("settings", "evaluation", "sweeps", "prediction", "search")):
         shell("".join(blocks(page, "sh")), tmp_path)
         for program in blocks(page, "python"):
             shell(f"python -c {shlex.quote(program)}", tmp_path)
@@ -66,6 +71,20 @@ def test_the_tutorial_with_real_encoders(tmp_path):
     (tmp_path / "videos").mkdir()
     for number, colours in enumerate(np.random.default_rng(0).integers(0, 255, (3, 3, 3))):
         colour_clip(tmp_path / f"videos/clip {number}.mp4", colours, seconds=7)
-    printed = shell("".join(blocks(ROOT / "docs/tutorial.md", "sh")), tmp_path)
-    assert Path(re.search(r"^model: (.*)", printed, re.M)[1], "adapter.safetensors").exists()
-    assert len(list(tmp_path.glob("out/predict/*/*.vtt"))) == 3
+    *before, learning, going_on = blocks(ROOT / "docs/tutorial.md", "sh")
+    with chromium() as browser, tab(browser) as page:
+        first = printed_paths(shell("".join(before), tmp_path))
+        visit(page, first)
+        page.select_option("#task", label="Pinwheels")
+        page.select_option("#step", label="3. Roll up the tortilla")
+        page.fill("#end", "0:21")
+        page.click("#reviewed")
+        assert download(page, tmp_path) == tmp_path / "corrections.csv"
+
+        second = printed_paths(shell(learning, tmp_path))
+        assert second["model"] != first["model"]
+        visit(page, second)
+        assert page.locator(".stretch").all_inner_texts() == ["3 Roll up the tortilla"]
+    printed = shell(going_on, tmp_path)
+    assert re.search(r"clip 0 +0:00 +0:21", printed)
+    assert len(list(Path(printed_paths(printed)["features"]).iterdir())) == 3
