@@ -49,12 +49,12 @@ def test_label_studio_gets_predictions_and_only_submitted_ones_come_back(tmp_pat
     )
     tasks = json.loads(Path(files["label_studio_tasks"]).read_text())
     assert tasks[0]["data"]["video"] == "/data/local-files/?d=my%20videos/day%201/-odd.mp4"
-    assert [label["value"] for label in tasks[0]["data"]["steps"]] == [*HOSTILE, "(no step)"]
     region = tasks[0]["predictions"][0]["result"][1]
     assert region["value"]["ranges"] == [{"start": 51, "end": 100}]
     config = ElementTree.parse(files["label_studio_config"])
+    assert {*HOSTILE, "(no step)"} < {label.get("value") for label in config.iter("Label")}
     assert config.find("TimelineLabels").get("name") == region["from_name"]
-    assert config.find("Video").attrib == {"name": region["to_name"], "value": "$video", "frameRate": "5"}
+    assert [config.find("Video").get(key) for key in ("name", "frameRate")] == [region["to_name"], "5"]
 
     with pytest.raises(UserError, match="predictions do not count"):
         read_back(files["label_studio_tasks"])
@@ -141,7 +141,7 @@ def test_idle_stretches_get_no_step_and_a_corrected_task_wins(project, in_place,
 
 
 def test_corrections_improve_the_timelines_of_other_videos(project, in_place):
-    """The wording of each article's second and third steps suggests the other one, so only people can tell."""
+    """The wording of each article's second and third steps suggests the other one, so a person must tell."""
     knowledge = Knowledge.load(str(Path(ray_paprika.export_graph(project)["steps"]).parent))
     second, misleading = knowledge.article_bounds[:-1] + 1, knowledge.embeddings.copy()
     misleading[second], misleading[second + 1] = misleading[second + 1], misleading[second]
@@ -153,7 +153,10 @@ def test_corrections_improve_the_timelines_of_other_videos(project, in_place):
         ray_paprika.pretrain(project, *settings)
         result = ray_paprika.predict(project, project.parent / "features", "predict.pictures=0", *settings)
         right = [
-            any(start < row["start"] + 1 < end and step == row["headline"] for start, end, step in truth[video][1])
+            any(
+                start < row["start"] + 1 < end and step == row["headline"]
+                for start, end, step in truth[video][1]
+            )
             for row in pq.read_table(result["timeline"]).to_pylist()
             if (video := row["video_id"]) in held_out
         ]

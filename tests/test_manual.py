@@ -60,7 +60,9 @@ def test_the_example_sweep_is_valid():
 def test_the_demo_and_the_examples_built_on_it(tmp_path):
     shutil.copytree(ROOT / "tune_configs", tmp_path / "tune_configs")
     assert "step_forecasting" in shell("paprika demo", tmp_path)
-    for page in (ROOT / f"docs/{name}.md" for name in ("settings", "evaluation", "sweeps", "prediction", "search")):
+    for page in (
+        ROOT / f"docs/{name}.md" for name in ("settings", "evaluation", "sweeps", "prediction", "search")
+    ):
         shell("".join(blocks(page, "sh")), tmp_path)
         for program in blocks(page, "python"):
             shell(f"python -c {shlex.quote(program)}", tmp_path)

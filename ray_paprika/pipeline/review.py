@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.readers.annotation_rows import annotation_rows
-from ray_paprika.reports.review import label_studio
+from ray_paprika.reports.review.label_studio import label_studio_config, label_studio_tasks
 from ray_paprika.reports.review.page import Project, review_page
 from ray_paprika.reports.review.table import annotation_table
 from ray_paprika.reports.timeline import Timeline
@@ -25,8 +25,8 @@ def write_review(
     files = {
         "page": ("review.html", review_page(timelines, project, folder)),
         "table": ("predicted.csv", annotation_table(timelines)),
-        "label_studio_tasks": ("label_studio.json", label_studio.label_studio_tasks(timelines, knowledge)),
-        "label_studio_config": ("label_studio.xml", label_studio.CONFIG.encode()),
+        "label_studio_tasks": ("label_studio.json", label_studio_tasks(timelines)),
+        "label_studio_config": ("label_studio.xml", label_studio_config(timelines, knowledge)),
     }
     for name, content in files.values():
         storage.write_bytes(f"{folder}/{name}", content)
