@@ -23,7 +23,7 @@ from ray_paprika.readers.listing import Files, VideoFile
 from ray_paprika.readers.naming import VIDEO_SUFFIXES
 from ray_paprika.runtime.streaming import run_actors
 from ray_paprika.store import storage
-from ray_paprika.store.artifacts import fingerprint
+from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.locks import exclusive
 from ray_paprika.store.stage import Stage
 
