@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.harness import REAL_DATA, WIDTH, corpus, median_seconds, paprika, report
 from ray_paprika.pipeline.knowledge import KnowledgeStage
-from ray_paprika.pipeline.predict import Predictor
+from ray_paprika.pipeline.predictor import Predictor
 from ray_paprika.pretraining.adapters.beliefs import BeliefAdapter
 from ray_paprika.settings.load import load_config
 

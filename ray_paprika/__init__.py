@@ -9,7 +9,7 @@ _HOMES = dict.fromkeys(_COMMANDS.split(), "commands.core") | {
     "Objective": "labels.objectives",
     "Adapter": "pretraining.adapter",
     "DownstreamHead": "evaluation.saved_head",
-    "Predictor": "pipeline.predict",
+    "Predictor": "pipeline.predictor",
     "UserError": "errors",
     "learn_preconditions": "commands.order",
     "read_articles": "readers.articles",

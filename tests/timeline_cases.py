@@ -5,8 +5,8 @@ import numpy as np
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.pipeline.review import write_review
 from ray_paprika.readers.annotations import read_steps
-from ray_paprika.reports.timeline import Timeline
 from ray_paprika.settings.load import load_config
+from ray_paprika.timelines.timeline import Timeline
 
 HOSTILE = [
     "</script><script>window.hacked = 1</script>",

@@ -49,11 +49,37 @@ def _show_timeline(video: dict[str, Any]) -> None:
 
     if video["task"] is None:
         print(f"\n{video['video_id']}: fits no article (the nearest is {video['nearest_task']})")
+        print(f"{video['warning']}.")
         return
-    doubt = " (the nearest article; the video is too short to tell if it fits)" * (video["fit"] is None)
-    print(f"\n{video['video_id']}: {video['task']}{doubt}")
+    doubt = " (the video is too short to tell if it fits)" * (video["fit"] is None)
+    print(f"\n{video['video_id']}: {', then '.join(video['tasks'])}{doubt}")
+    if video["warning"]:
+        print(f"{video['warning']}.")
     rows = [
-        [clock(s["start"]), clock(s["end"]), f"{s['confidence']:.0%}", s["headline"]] for s in video["steps"]
+        [
+            clock(step["start"]),
+            clock(step["end"]),
+            f"{step['confidence']:.0%}",
+            step["headline"] or "(no step)",
+        ]
+        for step in video["steps"]
     ]
     rows += [["next", "", f"{step['confidence']:.0%}", step["headline"]] for step in video["next_steps"]]
     print_table(["Start", "End", "Confidence", "Step"], rows)
+    _show_deviations(video["checklist"])
+
+
+def _show_deviations(checklist: list[dict[str, Any]]) -> None:
+    rows = [
+        [
+            row["status"].replace("_", " "),
+            f"{row['chance_done']:.0%}",
+            row["headline"],
+            row["precondition"] or "",
+        ]
+        for row in checklist
+        if row["status"] != "done"
+    ]
+    print(f"{len(checklist) - len(rows)} of {len(checklist)} steps done in order")
+    if rows:
+        print_table(["Status", "Chance done", "Step", "Clashes with"], rows)

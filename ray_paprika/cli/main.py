@@ -69,7 +69,7 @@ def predict(
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the task, steps and next steps of unseen videos."""
+    """Find which steps unseen videos show, which they skip, and what comes next."""
     finish(lambda: api.predict(config, videos, *overrides or []), as_json)
 
 

@@ -33,7 +33,7 @@ class Survey:
         path = f"{self.config.output}/{folder.name}/"
         if folder.name in self.wanted or any(f"{named}/".startswith(path) for named in self.named):
             return IN_USE
-        if folder.name == folder.kind or folder.kind.startswith("plan"):
+        if folder.name == folder.kind or folder.kind.startswith("plan") or folder.kind == "predict":
             return KEPT
         if folder.kind in ("extract", "extracted"):
             return IN_USE if self._is_own_extraction(folder) else EXTRACTED

@@ -104,7 +104,7 @@ class _Worker:
 class InputReader:
     """Reads a feature file or a video file into the space of the step embeddings."""
 
-    def __init__(self, knowledge: KnowledgeStage, device: str) -> None:
+    def __init__(self, knowledge: KnowledgeStage, device: str | None = None) -> None:
         self.config, self.manifest, self.device = knowledge.config, knowledge.manifest, device
 
     def __call__(self, file: VideoFile) -> Video:
@@ -122,4 +122,4 @@ class InputReader:
         if not self.manifest.encoder:
             raise UserError("To read video files, set encoder.name to the encoder of your step embeddings.")
         extraction = Extraction(self.config, self.manifest.encoder, self.config.corpus.segment_seconds)
-        return Extractor(extraction, self.device)
+        return Extractor(extraction, self.device or local_device(self.config))

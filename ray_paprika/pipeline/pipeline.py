@@ -9,6 +9,7 @@ from ray_paprika.labels.objectives import weighted_columns
 from ray_paprika.pipeline.agreement import AgreementStage
 from ray_paprika.pipeline.benchmark import Benchmark
 from ray_paprika.pipeline.evaluate import Fit, may_be_possible, plan_fits, possible, run_fits
+from ray_paprika.pipeline.examples import ExamplesStage
 from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.pipeline.graph import GraphStage
 from ray_paprika.pipeline.knowledge import KnowledgeStage
@@ -91,6 +92,12 @@ class Pipeline:
         return OrderStage(self.config, self.knowledge, None, None, held_out)
 
     @cached_property
+    def examples(self) -> ExamplesStage | None:
+        if not (self.has_corpus and self.config.corpus.annotations):
+            return None
+        return ExamplesStage(self.config, self.knowledge, self.tasks)
+
+    @cached_property
     def subtitles(self) -> SubtitlesStage | None:
         if not wants_speech(self.config):
             return None
@@ -149,6 +156,8 @@ class Pipeline:
         stages: list[Stage[Any]] = [self.graph, self.order] if config.knowledge.articles else []
         if self.has_corpus:
             stages.append(self.labels)
+        if self.examples:
+            stages.append(self.examples)
         if self.has_corpus or config.pretrain.checkpoint:
             stages += [self.model, *self.benchmarks, *filter(may_be_possible, self.fits(*FEATURES))]
         return stages

@@ -1,31 +1,24 @@
-"""Timelines of unseen videos. Needs the articles only: no Ray, no corpus, no annotations."""
+"""Videos or features → timelines, checklists and the files to review them."""
 
-import functools
-import os
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
+from pydantic import BaseModel
 
 from ray_paprika import console
-from ray_paprika.errors import UserError
-from ray_paprika.graph.knowledge import Knowledge
-from ray_paprika.pipeline.extract import Extraction, Extractor
+from ray_paprika.pipeline.digests import joint_digest, with_digests
 from ray_paprika.pipeline.ingest import report_unreadable
-from ray_paprika.pipeline.knowledge import KnowledgeStage, local_device
+from ray_paprika.pipeline.knowledge import KnowledgeStage
+from ray_paprika.pipeline.predictor import Predictor, find_inputs
 from ray_paprika.pipeline.review import write_review
-from ray_paprika.readers import features as feature_files
-from ray_paprika.readers.features import Video, VideoFile
-from ray_paprika.readers.naming import FEATURE_SUFFIXES, VIDEO_SUFFIXES
-from ray_paprika.readers.segments import segment_times
-from ray_paprika.reports.timeline import Timeline, chapters, picture
-from ray_paprika.runtime.session import refuse_doomed_output
-from ray_paprika.settings.base import resolve_path
-from ray_paprika.settings.load import load_config
+from ray_paprika.readers.features import reading_settings
+from ray_paprika.readers.listing import Files
+from ray_paprika.reports.timeline import chapters, picture
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
-from ray_paprika.store.fingerprints import fingerprint
-from ray_paprika.timelines.decoding import Decoder
+from ray_paprika.store.stage import Stage
+from ray_paprika.timelines.timeline import Row, Timeline
 
 SEGMENT_COLUMNS = pa.schema(
     {
@@ -41,126 +34,113 @@ SEGMENT_COLUMNS = pa.schema(
         "fit": pa.float64(),
     }
 )
+CHECKLIST_COLUMNS = pa.schema(
+    {
+        "video_id": pa.string(),
+        "step_id": pa.int32(),
+        "headline": pa.string(),
+        "status": pa.string(),
+        "chance_done": pa.float64(),
+        "task": pa.string(),
+        "start": pa.float64(),
+        "end": pa.float64(),
+        "precondition_id": pa.int32(),
+        "precondition": pa.string(),
+    }
+)
+SUMMARY = "video_id", "task", "tasks", "nearest_task", "fit", "warning", "steps", "next_steps", "checklist"
 
 
-class Predictor:
-    """`Predictor.load("config.yaml")(features)` gives one video's timeline."""
+class PredictManifest(BaseModel):
+    review: dict[str, str]  # paths
+    unreadable: list[str]
 
-    def __init__(self, config: Config) -> None:
-        self.config, self.artifact = config, KnowledgeStage(config).build()
-        self.knowledge = Knowledge.load(self.artifact.folder)
-        self.decoder = Decoder(self.knowledge, config.predict.unfinished)
 
-    @classmethod
-    def load(cls, config: str | os.PathLike[str], *overrides: str) -> Self:
-        return cls(load_config(config, overrides))
+@dataclass(frozen=True, eq=False)
+class PredictStage(Stage[PredictManifest]):
+    name = "predict"
+    version = 1
 
-    def __call__(self, video: np.ndarray | str | os.PathLike[str]) -> Timeline:
-        """Takes an array of features, or the path of one video or feature file."""
-        try:
-            if isinstance(video, str | os.PathLike):
-                files = find_inputs(resolve_path(video))
-                if len(files) > 1:
-                    raise ValueError("it holds several videos; `ray_paprika.predict` takes a folder")
-                return self.timeline(self.read(files[0]), files[0].path)
-            features = feature_files.segment_features(np.asarray(video), self.artifact.manifest.width)
-        except ValueError as error:
-            source = video if isinstance(video, str | os.PathLike) else "these features"
-            raise UserError(f"Cannot use {source}: {error}.") from None
-        times = segment_times(None, len(features), 1, self.config.corpus.segment_seconds)
-        return self.timeline(Video("video", features, times))
+    knowledge: KnowledgeStage
+    predictor: Predictor
+    videos: Files  # with digests
 
-    def read(self, file: VideoFile) -> Video:
-        """Raises ValueError where the file is unreadable."""
-        manifest = self.artifact.manifest
-        if file.path.lower().endswith(VIDEO_SUFFIXES):
-            return self._extractor.video(file, manifest.width)
-        video = feature_files.read_video(file, manifest.width, self.config.corpus)
-        feature_files.require_one_encoder(
-            [(video.encoder, file.path), (manifest.encoder, "the step embeddings")]
-        )
-        return video
+    def settings(self) -> dict[str, Any]:
+        predict, corpus = self.config.predict, self.config.corpus
+        return {f"predict.{key}": value for key, value in predict} | {
+            "predict.tasks": storage.content_hash(predict.tasks),
+            "corpus.task_names": storage.content_hash(corpus.task_names) if predict.tasks else None,
+            "videos": joint_digest(self.videos),
+            "reading": reading_settings(corpus),
+            "learnt": self.predictor.learnt._asdict(),
+            # The page links to the videos, and holds the annotations that its corrections are added to.
+            "places": [self.videos.folder, self.config.output, corpus.annotations],
+            "corpus.annotations": storage.content_hash(corpus.annotations),
+            "corpus.annotation_fps": corpus.annotation_fps,
+        }
 
-    def timeline(self, video: Video, source: str | None = None) -> Timeline:
-        decoded, knowledge = self.decoder(video.features), self.knowledge
-        task = knowledge.titles[decoded.steps[0]]
-        fits = decoded.fit is None or decoded.fit >= self.config.predict.min_fit
-
-        def named(step: int, confidence: float) -> dict[str, Any]:
-            fields = {"step_id": step, "headline": knowledge.headlines[step], "confidence": confidence}
-            return fields if fits else dict.fromkeys(fields)
-
-        rows = zip(video.times.tolist(), decoded.steps.tolist(), decoded.confidence.tolist(), strict=True)
+    def work(self) -> PredictManifest:
+        timelines, unreadable = self._timelines()
+        if not self.config.corpus.skip_unreadable:
+            report_unreadable(self.config, unreadable, self.config.output)
         segments = [
-            {"segment": number, "start": start, "end": end, "task": task if fits else None}
-            | named(step, confidence)
-            for number, ((start, end), step, confidence) in enumerate(rows)
+            {"video_id": one.video_id, "nearest_task": one.nearest_task, "fit": one.fit} | segment
+            for one in timelines
+            for segment in one.segments
         ]
-        following = [named(*step) for step in decoded.next_steps if fits]
-        article = knowledge.article_of_step[decoded.steps[0]]
-        checklist = []
-        for step in range(*knowledge.article_bounds[article : article + 2]) if fits else ():
-            shown = [segment for segment in segments if segment["step_id"] == step]
-            checklist.append(
-                {
-                    "step_id": step,
-                    "headline": knowledge.headlines[step],
-                    "task": task,
-                    "status": "done" if shown else "skipped",
-                    "chance_done": max((segment["confidence"] for segment in shown), default=0.0),
-                    "start": shown[0]["start"] if shown else None,
-                    "end": shown[-1]["end"] if shown else None,
-                    "precondition_id": None,
-                    "precondition": None,
-                }
+        checks = [{"video_id": one.video_id} | row for one in timelines for row in one.checklist]
+        storage.write_table(self / "timeline.parquet", pa.Table.from_pylist(segments, SEGMENT_COLUMNS))
+        storage.write_table(self / "checklist.parquet", pa.Table.from_pylist(checks, CHECKLIST_COLUMNS))
+        summaries = [self._write_video(number, one) for number, one in enumerate(timelines)]
+        storage.write_json(self / "predictions.json", summaries)
+        review = write_review(self.config, self.predictor.knowledge, timelines, self.folder)
+        return PredictManifest(review=review, unreadable=unreadable)
+
+    def outputs(self) -> dict[str, Any]:
+        report_unreadable(self.config, self.manifest.unreadable, self.config.output)
+        return {
+            "model": self.predictor.model,
+            "timeline": self / "timeline.parquet",
+            "checklist": self / "checklist.parquet",
+            "pictures_and_chapters": self.folder,
+            **self.manifest.review,
+            "predictions": storage.read_json(self / "predictions.json"),
+        }
+
+    def _timelines(self) -> tuple[list[Timeline], list[str]]:
+        files, predictor = sorted(self.videos), self.predictor
+        given = [predictor.given_article(file.id) for file in files]  # a slip should not wait for the videos
+        if self.config.predict.tasks and None in given:
+            console.warn(
+                f"{self.config.predict.tasks} gives no task for {given.count(None):,} videos, "
+                f"such as {files[given.index(None)].id}"
             )
-        task_shown = task if fits else None
-        return Timeline(video.id, task_shown, task, decoded.fit, segments, following, checklist, source)
+        timelines, unreadable = [], []
+        with console.progress("Predicting", len(files)) as update:
+            for done, file in enumerate(files, 1):
+                try:
+                    video = predictor.read(file)
+                except ValueError as error:
+                    unreadable.append(f"{file.path}: {error}")
+                else:
+                    timelines.append(predictor.timeline(video, file.path))
+                update(done)
+        return timelines, unreadable
 
-    @functools.cached_property
-    def _extractor(self) -> Extractor:
-        if not self.artifact.manifest.encoder:
-            raise UserError(
-                "To predict from video files, set encoder.name to the encoder of your step embeddings."
-            )
-        extraction = Extraction(
-            self.config, self.artifact.manifest.encoder, self.config.corpus.segment_seconds
-        )
-        return Extractor(extraction, local_device(self.config))
-
-
-def find_inputs(path: str) -> list[VideoFile]:
-    return sorted(feature_files.find_files(path, FEATURE_SUFFIXES + VIDEO_SUFFIXES))
+    def _write_video(self, number: int, timeline: Timeline) -> Row:
+        written = {"chapters": self / f"{timeline.video_id}.vtt"}
+        storage.write_bytes(written["chapters"], chapters(timeline))
+        if number < self.config.predict.pictures:
+            written["picture"] = self / f"{timeline.video_id}.png"
+            storage.write_bytes(written["picture"], picture(timeline))
+        return {key: getattr(timeline, key) for key in SUMMARY} | written
 
 
 def predict_files(config: Config, path: str) -> dict[str, Any]:
-    refuse_doomed_output(config)
-    files, predictor = find_inputs(path), Predictor(config)
-    recipe = predictor.artifact, files, config.predict, feature_files.reading_settings(config.corpus)
-    place = f"{config.output}/predict/{fingerprint(recipe)}"
-    timelines, unreadable = [], []
-    with console.progress("Predicting", len(files)) as update:
-        for done, file in enumerate(files, 1):
-            try:
-                timelines.append(predictor.timeline(predictor.read(file), file.path))
-            except ValueError as error:
-                unreadable.append(f"{file.path}: {error}")
-            update(done)
-    report_unreadable(config, unreadable, config.output)
-    summaries, rows = [], []
-    for number, timeline in enumerate(timelines):
-        about = {key: getattr(timeline, key) for key in ("video_id", "task", "nearest_task", "fit")}
-        rows += [about | segment for segment in timeline.segments]
-        written = {"chapters": f"{place}/{timeline.video_id}.vtt"}
-        storage.write_bytes(written["chapters"], chapters(timeline))
-        if number < config.predict.pictures:
-            written["picture"] = f"{place}/{timeline.video_id}.png"
-            storage.write_bytes(written["picture"], picture(timeline))
-        summaries.append(about | {"steps": timeline.steps, "next_steps": timeline.next_steps} | written)
-    storage.write_table(f"{place}/timeline.parquet", pa.Table.from_pylist(rows, SEGMENT_COLUMNS))
-    return {
-        "timeline": f"{place}/timeline.parquet",
-        "pictures_and_chapters": place,
-        **write_review(config, predictor.knowledge, timelines, place),
-        "predictions": summaries,
-    }
+    videos, predictor = find_inputs(path), Predictor(config)
+    if predictor.model:
+        console.say("Predicting with the trained model.")
+    else:
+        console.say("Predicting without a model. `paprika pretrain` trains one for these settings and files.")
+    stage = PredictStage(config, predictor.knowledge_stage, predictor, with_digests(config, videos))
+    return stage.build().outputs()

@@ -8,9 +8,9 @@ from ray_paprika.readers.annotation_rows import annotation_rows
 from ray_paprika.reports.review.label_studio import label_studio_config, label_studio_tasks
 from ray_paprika.reports.review.page import Project, review_page
 from ray_paprika.reports.review.table import annotation_table
-from ray_paprika.reports.timeline import Timeline
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
+from ray_paprika.timelines.timeline import Timeline
 
 
 def write_review(

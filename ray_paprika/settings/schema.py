@@ -163,8 +163,10 @@ class Evaluate(Section):
 
 
 class Predict(Section):
+    tasks: InputPath | None = None
     unfinished: bool = False
     min_fit: float = 0.97
+    min_chance_done: float = Field(default=0.5, ge=0, le=1)
     pictures: NonNegativeInt = 100
 
 

@@ -39,6 +39,8 @@ def tracked(pipeline: Pipeline, evaluate: bool) -> dict[str, Any]:
                 run.mark_complete(evaluated)
     if not imported:
         pipeline.order.build()
+        if pipeline.examples:
+            pipeline.examples.build()
     result = ({} if imported else pipeline.label_outputs()) | {"model": model / "adapter"}
     if evaluate:
         fits = pipeline.evaluate()

@@ -13,8 +13,8 @@ from ray_paprika.readers.label_studio import NO_STEP
 from ray_paprika.readers.naming import VIDEO_SUFFIXES
 from ray_paprika.reports.review.colours import GREY, STEP_COLOURS
 from ray_paprika.reports.review.table import own_stretches, video_cell
-from ray_paprika.reports.timeline import Row, Timeline
 from ray_paprika.store import storage
+from ray_paprika.timelines.timeline import Row, Timeline
 
 # Label Studio counts frames by the clock and this rate, whatever the file's own.
 # A low rate makes long steps easy to drag.

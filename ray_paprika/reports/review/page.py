@@ -19,9 +19,9 @@ from ray_paprika.readers.annotation_formats import COLUMNS
 from ray_paprika.readers.naming import VIDEO_SUFFIXES, video_id_of
 from ray_paprika.reports.review.colours import STEP_COLOURS
 from ray_paprika.reports.review.table import video_cell
-from ray_paprika.reports.timeline import Row, Timeline
 from ray_paprika.store import storage
 from ray_paprika.store.fingerprints import fingerprint
+from ray_paprika.timelines.timeline import Row, Timeline
 
 SCRIPTS = (
     "edits.js",

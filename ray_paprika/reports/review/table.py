@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ray_paprika.readers.annotation_formats import COLUMNS
 from ray_paprika.readers.naming import video_id_of
 from ray_paprika.reports.tables import as_csv
-from ray_paprika.reports.timeline import Row, Timeline
+from ray_paprika.timelines.timeline import Row, Timeline
 
 NOTE = "note"
 
