@@ -25,4 +25,4 @@ variants:
       learning_rate: 1e-4
       weight_decay: 0
       keep: best
-seeds: [0, 1, 2]
+seeds: [0, 1]
