@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import REAL_DATA, WIDTH, corpus, median_seconds, paprika, report
-from ray_paprika.pipeline.knowledge import KnowledgeStage
+from benchmarks.harness import REAL_DATA, corpus, median_seconds, paprika, report
 from ray_paprika.pipeline.predictor import Predictor
 from ray_paprika.pretraining.adapters.beliefs import BeliefAdapter
 from ray_paprika.settings.load import load_config
+from ray_paprika.timelines.guide import Guide
+from ray_paprika.timelines.trained import Trained
 
 SEGMENTS_PER_HOUR = 375
 QUICK_SWEEP = Path(__file__).parents[1] / "tune_configs/quick.yaml"
@@ -52,8 +53,12 @@ def kitchen(folder: Path) -> None:
 
 def inference(folder: Path) -> None:
     config = load_config(corpus(folder, 100), [f"output={folder}/out"])
-    hour = np.random.default_rng(0).standard_normal((SEGMENTS_PER_HOUR, WIDTH), np.float32)
     predictor = Predictor(config)
-    adapter = BeliefAdapter.create(config.pretrain, KnowledgeStage(config).build().load(), [hour])
+    knowledge, steps = predictor.knowledge, predictor.guide.steps(0)
+    shown = knowledge.embeddings[np.linspace(0, len(steps), SEGMENTS_PER_HOUR, endpoint=False).astype(int)]
+    noise = np.random.default_rng(0).standard_normal(shown.shape, np.float32)
+    hour = shown + 4 * shown.std() * noise
+    adapter = BeliefAdapter.create(config.pretrain, knowledge, [hour]).eval()
+    predictor.guide = Guide(knowledge, model=Trained(adapter))
     report("Timeline of an hour of features", f"{median_seconds(lambda: predictor(hour), 5):.2f} s")
     report("Encoding an hour of features", f"{median_seconds(lambda: adapter.encode(hour), 5):.2f} s")

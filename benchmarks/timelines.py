@@ -23,6 +23,7 @@ from ray_paprika.timelines.guide import Guide
 from ray_paprika.timelines.trained import Trained
 
 BINS = 10
+MOST_ODD = 24  # videos that are also played backwards, joined and streamed
 
 
 class Case(NamedTuple):
@@ -170,8 +171,8 @@ def main(split, path, *overrides):
     for name, guide in guides.items():
         predictor.guide = guide
         accuracy(name, predictor, cases)
-    odd_recordings(predictor, cases)
-    streams(predictor, cases)
+    odd_recordings(predictor, cases[:MOST_ODD])
+    streams(predictor, cases[:MOST_ODD])
 
 
 if __name__ == "__main__":

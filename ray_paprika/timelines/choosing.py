@@ -22,7 +22,7 @@ POSITION_PENALTY = 5.0  # per squared gap between a place in the video and one i
 BACKWARDS_PENALTY = 0.3
 UNFINISHED_EXTENTS, UNFINISHED_PENALTY = (0.25, 0.5, 0.75), 0.2
 COVERAGE_WEIGHT, EXPLAINED_WEIGHT, SETTING_WEIGHT = 3.6, 6.0, 0.4
-WITH_MODEL, MODEL_WEIGHT, LEAST_BELIEF = 0.6, 0.8, 0.002
+WITH_MODEL, MODEL_WEIGHT, LEAST_BELIEF = 0.4, 1.0, 0.002
 FEWEST_SEGMENTS = 10  # to judge whether an article fits
 # To cut a recording in two, each side's article must lead the other's there, and the fit must hardly fall.
 LEAST_LEAD, MOST_LOSS = 0.2, 0.1
@@ -124,7 +124,7 @@ class Chooser:
         start, stop = part.rows.start, part.rows.stop
         if stop - start < 2 * FEWEST_SEGMENTS or len(self.sizes) == 1:
             return [part]
-        best, least = None, (part.choice.fit or 0) - MOST_LOSS
+        best, least = None, (part.choice.fit or 0) - (MOST_LOSS if whole else 0)
         for cut in self._likely_cuts(features[part.rows]):
             before, after = slice(start, start + cut), slice(start + cut, stop)
             first, second = self.choose(features[before], True), self.choose(features[after], whole)

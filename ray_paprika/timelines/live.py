@@ -17,9 +17,9 @@ from ray_paprika.timelines.moves import UNFINISHED, Moves, with_one_idle
 from ray_paprika.timelines.timeline import Row
 
 WINDOW = 200  # segments that give the setting and the task
-LAG = 12  # segments that are read again with each new one, since the setting is known better by then
-CHOOSE_EVERY = 4  # segments
-KEPT_MOVES = 600
+LAG = 8  # segments that are read again with each new one, since the setting is known better by then
+CHOOSE_EVERY = 6  # segments
+KEPT_MOVES = 400
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ class LiveVideo:
         return self._moment(histories, chances[0])
 
     def _choose(self) -> None:
-        features, chooser = self._of_this_task(), self._guide.chooser
+        # From the whole window, so that a wrong change of task can be undone.
+        features, chooser = np.array(self._window), self._guide.chooser
         if self._among is None:
             rows, choice = chooser.parts(features, False, self._config.predict.min_fit)[-1]
         else:
