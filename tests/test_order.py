@@ -148,6 +148,8 @@ def test_preconditions_from_a_table_alone(tmp_path):
     assert named_pairs(learnt) == sorted((NAMES[before], NAMES[after]) for before, after in COFFEE)
     with pytest.raises(UserError, match="no training video"):
         ray_paprika.learn_preconditions(write_annotations(table, [], held_out=[[0, 1]]))
+    with pytest.raises(UserError, match="the same name in all videos"):
+        ray_paprika.learn_preconditions(write_annotations(table, [range(301)], names=range(301)))
     with pytest.raises(UserError, match="crosstask"):
         ray_paprika.learn_preconditions(table, "json")
 

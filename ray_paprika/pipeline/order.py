@@ -29,7 +29,7 @@ from ray_paprika.store import storage
 from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 from ray_paprika.timelines.order import Order
-from ray_paprika.timelines.order_learning import Evidence, learn
+from ray_paprika.timelines.order_learning import MOST_STEPS, Evidence, learn
 from ray_paprika.timelines.order_pairs import count_decoded
 from ray_paprika.timelines.order_recordings import recordings_of
 
@@ -72,6 +72,8 @@ class OrderStage(Stage[OrderManifest]):
         evidence = {}
         for article in sorted({*recordings, *was_decoded.tolist()}):
             steps = slice(*knowledge.article_bounds[article : article + 2])
+            if steps.stop - steps.start > MOST_STEPS:  # it keeps its written order
+                continue
             counts = decoded[steps, steps].toarray()
             evidence[article] = Evidence(len(counts), recordings.get(article, []), counts, has_article=True)
         order = Order.of_learnt(knowledge.article_bounds, self._learn(evidence))

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
-from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.sparse.csgraph import dijkstra, maximum_bipartite_matching
 
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.store import storage
@@ -41,7 +41,8 @@ class Order:
     def preconditions(self, article: int) -> np.ndarray:
         """(ranks, ranks): whether the row's step must come before the column's, directly or not."""
         steps = slice(*self.bounds[article : article + 2])
-        return closure(self.direct[steps, steps].toarray())
+        distances = dijkstra(self.direct[steps, steps])
+        return (distances > 0) & np.isfinite(distances)
 
     def violations(self, article: int, performed: Iterable[int]) -> dict[int, int]:
         """The fewest steps without which the rest are in order, each with the step that it clashes with.

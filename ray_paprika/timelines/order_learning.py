@@ -14,6 +14,7 @@ REVERSED_SHARE = 0.15  # of the videos may show two steps the other way round, a
 ARTICLE_VOTES = 6  # in decoded videos; enough that one of those alone frees no pair
 RECORDING_VOTES = 3
 DECODED_WEIGHT = 0.5  # the most that all decoded videos say about a pair, in log odds beside recordings
+MOST_STEPS = 300
 MOST_SEARCHED_STEPS = 40  # the search takes time in the third power of the steps
 MOST_SEARCHED_RECORDINGS = 60
 
