@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,9 +18,11 @@ from ray_paprika import UserError
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import NONE
 from ray_paprika.labels.names import IDLE, article_with_steps, known_steps
-from ray_paprika.readers.annotations import Step
+from ray_paprika.pipeline.pipeline import Pipeline
+from ray_paprika.readers.annotations import Step, read_steps
 from ray_paprika.readers.tables import unguarded
 from ray_paprika.reports.tables import as_csv
+from ray_paprika.settings.load import load_config
 
 
 def submitted(tasks):
@@ -27,6 +30,14 @@ def submitted(tasks):
     return [
         task | {"annotations": [{"result": each["result"]} for each in task["predictions"]]} for task in tasks
     ]
+
+
+def train(config, *settings):
+    """As `pretrain`, without its logging."""
+    pipeline = Pipeline(load_config(config, settings))
+    for stage in filter(None, [pipeline.order, pipeline.examples]):
+        stage.build()
+    return pipeline.model.build()
 
 
 def saved(path, tasks):
@@ -136,4 +147,30 @@ def test_idle_stretches_get_no_step_and_a_corrected_task_wins(project, in_place,
         for each in (rows, label_rows(plain))
     ]
     assert others[0] == others[1]
-    assert Path(ray_paprika.pretrain(project, *settings)["model"]).is_dir()
+    assert train(project, *settings).manifest.updates
+
+
+def test_corrections_improve_the_timelines_of_other_videos(project, in_place):
+    """The wording of each article's second and third steps suggests the other one, so a person must tell."""
+    knowledge = Knowledge.load(str(Path(ray_paprika.export_graph(project)["steps"]).parent))
+    second, misleading = knowledge.article_bounds[:-1] + 1, knowledge.embeddings.copy()
+    misleading[second], misleading[second + 1] = misleading[second + 1], misleading[second]
+    np.save(project.parent / "steps.npy", misleading)
+    table = project.parent / "annotations.csv"
+    truth, held_out = read_back(table), read_steps(str(table)).held_out
+
+    def accuracy(*settings):
+        train(project, *settings)
+        result = ray_paprika.predict(project, project.parent / "features", "predict.pictures=0", *settings)
+        right = [
+            any(
+                start < row["start"] + 1 < end and step == row["headline"]
+                for start, end, step in truth[video][1]
+            )
+            for row in pq.read_table(result["timeline"]).to_pylist()
+            if (video := row["video_id"]) in held_out
+        ]
+        return np.mean(right)
+
+    before, after = accuracy(), accuracy(f"corpus.annotations={table}")  # held-out rows are never read
+    assert after > before + 0.1

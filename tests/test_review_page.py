@@ -139,9 +139,9 @@ def test_the_projects_annotations_are_kept_and_a_review_starts_from_them(page, t
 
 def test_tasks_are_corrected(page, tmp_path):
     visit(page, review_files(tmp_path, [TEA, timeline("unknown", [None, None]), timeline("two", [0, 3])]))
+    page.click("label:has(#task)", position={"x": 5, "y": 15})
     page.select_option("#task", label="Toast")
-    page.click("#reviewed")
-    press(page, "j", "r")
+    press(page, "r", "j", "r")
     assert "fits no article" in page.inner_text("#notes")
     assert "Choose the video's task" in page.inner_text("#message")
     page.select_option("#task", label="Tea")

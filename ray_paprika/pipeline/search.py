@@ -24,6 +24,7 @@ from ray_paprika.timelines.moments import Moment, best_peaks, best_runs
 
 Hit = dict[str, Any]  # video_id, start, end, segment, score
 MOST_HITS = 1000
+MOST_TASKS = 256
 RAY_FROM_BYTES = 1 << 32  # of features
 
 
@@ -94,7 +95,7 @@ def _best_of_all(
     found: Iterable[list[Hit]] = map(search, shards)
     if 4 * manifest.width * manifest.segments >= RAY_FROM_BYTES:
         # A task takes several shards, so that what comes back does not grow with the corpus.
-        groups = [shards[start::64] for start in range(min(64, len(shards)))]
+        groups = [shards[start::MOST_TASKS] for start in range(min(MOST_TASKS, len(shards)))]
         found = run_tasks(pipeline.config, "Searching", lambda some: _best(map(search, some), count), groups)
     return _best(found, count)
 

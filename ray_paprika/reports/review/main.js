@@ -252,7 +252,12 @@ function connect() {
 
   // After a click, the keys should go on working, and Space should not press the button again.
   document.onclick = (event) => event.detail && event.target.closest("main button, header button")?.blur();
+  // In a list that keeps the focus, a letter would choose another task or step.
+  let usesMouse = false;
+  document.onpointerdown = () => (usesMouse = true);
+  document.onchange = (event) => usesMouse && event.target.matches("select") && event.target.blur();
   document.onkeydown = (event) => {
+    usesMouse = false;
     const action = actionOf(event);
     if (!action) return;
     event.preventDefault();

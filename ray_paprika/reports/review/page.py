@@ -156,7 +156,9 @@ def _predicted(timeline: Timeline, articles: _Articles, nearest: int, folder: st
 
 def _given(rows: list[Row], article_of_task: dict[str, int], articles: _Articles) -> Row | None:
     """A video's annotations so far, in its article's words. A review starts from these."""
-    timed = [row for row in rows if row["start"] != "" and 0 <= row["start"] < row["end"]]
+    timed = [
+        (at, row) for at, row in enumerate(rows) if row["start"] != "" and 0 <= row["start"] < row["end"]
+    ]
     if not timed:
         return None
     article = article_of_task[next((row["task"] for row in rows if row["task"]), "")]
@@ -164,9 +166,9 @@ def _given(rows: list[Row], article_of_task: dict[str, int], articles: _Articles
     steps = [] if place is None else articles.listed[place]["steps"]
     wording = {plain_name(step): step for step in steps}
     stretches = []
-    for row in timed:
+    for at, row in timed:
         name = row["step"] if row["step"] in steps else wording.get(plain_name(row["step"]), row["step"])
-        stretches.append([row["start"], row["end"], name if row["step"] else None])
+        stretches.append([row["start"], row["end"], name if row["step"] else None, at])
     return {"article": place, "stretches": stretches, "version": fingerprint(rows)}
 
 

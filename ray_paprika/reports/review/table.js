@@ -11,9 +11,9 @@ function reviewedRows(video) {
     if (isStep(stretch) && article !== review.article) {
       return { ...about, step: "", start, end, note: `${articles[article]?.title}: ${name}` };
     }
-    const step = name ?? "";
-    const former = video.rows.find((row) => row.step === step && row.start < end && row.end > start);
-    return { ...former, ...about, step, start, end };
+    // A stretch that was annotated before keeps its row's other cells.
+    const [, , , row] = video.given?.stretches.find(([from, to, was]) => was === name && from < end && to > start) ?? [];
+    return { ...video.rows[row], ...about, step: name ?? "", start, end };
   });
   return rows.length ? rows : [about];
 }
