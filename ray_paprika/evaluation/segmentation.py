@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ray_paprika.evaluation.classification import STEP_HEAD, accuracy
-from ray_paprika.evaluation.contract import Example, Task
+from ray_paprika.evaluation.contract import Example, Metric, Task
 from ray_paprika.readers.annotations import AnnotatedVideo, Annotations
 
 IDLE, IDLE_KEY = 0, "\0idle"  # a key that no step has
@@ -71,7 +71,7 @@ def f1(least_overlap: float, targets: np.ndarray, scores: np.ndarray) -> tuple[f
     return 2 * len(hit), len(true.steps) + len(found.steps)
 
 
-METRICS = {
+METRICS: dict[str, Metric] = {
     "frame_accuracy": accuracy,
     "without_idle": accuracy_without_idle,
     "edit": edit_score,
