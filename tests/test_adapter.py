@@ -92,6 +92,12 @@ def test_encoding_scores_only_the_likeliest_articles_steps():
     assert products([50] * 2000) < 1.5 * products([50] * 25)
 
 
+def test_only_a_small_corpus_gets_the_summary():
+    large = adapter_class("beliefs").create(Pretrain(hidden=24), random_knowledge(SIZES), 64 * VIDEOS)
+    assert (large.design.summary_weight, fitted("beliefs").design.summary_weight) == (0, 1)
+    assert large.encode(VIDEOS[0]).std() < fitted("beliefs").encode(VIDEOS[0]).std()
+
+
 @pytest.mark.parametrize("kind", ["beliefs", "context"])
 def test_the_features_scale_does_not_matter(kind):
     scaled = fitted(kind, scale=100).encode(100 * VIDEOS[0])

@@ -16,7 +16,7 @@ from ray_paprika.store.stage import Stage
 if TYPE_CHECKING:
     from ray_paprika.pretraining.adapter import Adapter
 
-SAMPLE_VIDEOS = 256
+SAMPLE_VIDEOS = 256  # no fewer than summary.NONE_FROM, since the sample's size tells a small corpus
 SHAPE = {"adapter", "hidden", "bottleneck"}
 
 
@@ -29,7 +29,7 @@ class UntrainedStage(Stage[AdapterManifest]):
     """Where training starts, and the control that its result is compared with."""
 
     name = "untrained"
-    version = 2
+    version = 3
 
     knowledge: KnowledgeStage
     features: FeaturesStage | None  # None where nothing is trained

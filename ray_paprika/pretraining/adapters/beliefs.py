@@ -8,6 +8,8 @@ steps are ever scored. The output adds up three parts:
 - the segment's look: its features less the mean of the earlier ones, which removes the room and the light;
 - the change in a fading sum of both beliefs. It is a change so that its mean over a stretch of video, which
   is what a pooling head takes, tells where that stretch ended.
+
+For a small corpus, the fixed summary of `summary.py` is added.
 """
 
 from collections.abc import Sequence
@@ -26,6 +28,7 @@ from ray_paprika.pretraining.adapters.belief_heads import BeliefHeads, Question,
 from ray_paprika.pretraining.adapters.evidence import Evidence
 from ray_paprika.pretraining.adapters.memory import Memory, State
 from ray_paprika.pretraining.adapters.steps import PLACES, Steps, bumps, names_of
+from ray_paprika.pretraining.adapters.summary import Summary, summary_parts, summary_weight
 from ray_paprika.settings.schema import Pretrain
 
 LARGEST_LOGIT = 40
@@ -52,6 +55,7 @@ class Design:
     change_weight: float = 0.6
     change_memory: float = 0.9
     oldest_age: int = 100
+    summary_weight: float = 0
 
 
 class Beliefs(NamedTuple):
@@ -88,6 +92,7 @@ class BeliefAdapter(Adapter):
         self.hidden_query = nn.Linear(hidden, article_width)
         self.centre_weight = nn.Parameter(torch.ones(()))
         self.evidence = Evidence(sum(article_sizes))
+        self.summary = Summary() if self.design.summary_weight else None
         self.trust = nn.Parameter(torch.tensor(FIRST_TRUST).log() / TRUST_PACE)
 
     @classmethod
@@ -97,6 +102,7 @@ class BeliefAdapter(Adapter):
             videos[0].shape[1],
             np.diff(knowledge.article_bounds).tolist(),
             hidden=settings.hidden,
+            summary_weight=summary_weight(len(videos)),
         )
         adapter.steps.fill(knowledge)
         rows = torch.tensor(np.concatenate(videos))
@@ -118,7 +124,10 @@ class BeliefAdapter(Adapter):
     def _watching(self, videos: Sequence[np.ndarray]) -> Self:
         self.eval()
         readings = (self.read(video, Memory.following(None, video)) for video in map(torch.tensor, videos))
-        self.evidence.fit(self.steps, torch.cat([reading.looks[:, 0] for reading in readings]))
+        looks = [reading.looks[:, 0] for reading in readings]
+        self.evidence.fit(self.steps, torch.cat(looks))
+        if self.summary:
+            self.summary.fit([self._summary_parts(look, Memory.following(None, look)) for look in looks])
         return self
 
     def heads(self, targets: Sequence[Target], settings: Pretrain, knowledge: Knowledge) -> nn.Module:
@@ -217,12 +226,16 @@ class BeliefAdapter(Adapter):
 
         # Flipping and rolling give each part other codes.
         both = now.flip(1) + ahead.roll(1, 1)
-        age = (memory.positions[:, None] + 1).clamp(max=design.oldest_age)
-        total = age * memory.fading(
-            "both", both, torch.full_like(age, design.change_memory, dtype=both.dtype)
-        )
-        change = total - memory.previous("total", total)
-        return now + design.look_weight * reading.looks[:, 0] + design.change_weight * change
+        change = memory.change("both", both, design.change_memory, design.oldest_age)
+        look = reading.looks[:, 0]
+        encoded = now + design.look_weight * look + design.change_weight * change
+        if self.summary:
+            encoded = encoded + design.summary_weight * self.summary(self._summary_parts(look, memory))
+        return encoded
+
+    def _summary_parts(self, look: Tensor, memory: Memory) -> Tensor:
+        scores, (_, article) = self.evidence.scores(self.steps, look).T, self.evidence.groups(self.steps)
+        return summary_parts(look, scores, article, self.codes[: scores.shape[1]], memory)
 
     def _dropped(self, values: Tensor, share: float) -> Tensor:
         """As nn.Dropout, which is several times slower on a CPU."""

@@ -39,11 +39,14 @@ class Evidence(nn.Module):
         is_watched = torch.zeros_like(steps.sizes, dtype=torch.bool).index_fill(0, article, True)
         return is_watched.nonzero()[:, 0], (is_watched.cumsum(0) - 1)[article]
 
+    def scores(self, steps: Steps, looks: Tensor) -> Tensor:
+        """(watched steps, segments)."""
+        return (steps.vectors[self.watched] @ looks.T).float() / self.spread
+
     @torch.no_grad()
     def forward(self, steps: Steps, looks: Tensor) -> Tensor:
         articles, group = self.groups(steps)
-        scores = (steps.vectors[self.watched] @ looks.T).float() / self.spread
-        odds = (SHARPNESS * scores.clamp(-LARGEST_SCORE, LARGEST_SCORE)).exp()
+        odds = (SHARPNESS * self.scores(steps, looks).clamp(-LARGEST_SCORE, LARGEST_SCORE)).exp()
         sums = odds.new_zeros(articles.shape[0], odds.shape[1]).index_add(0, group, odds)
         fits = (sums.T / steps.sizes[articles]).log()
         return fits - fits.mean(1, keepdim=True)

@@ -42,11 +42,21 @@ class Memory:
         earlier = self.positions.clamp(max=longest)[:, None]
         return self.fading(name, values, earlier / (earlier + 1))
 
-    def previous(self, name: str, values: Tensor) -> Tensor:
-        """Each row's predecessor; zero at a video's start."""
-        first = self.carried.get(name, torch.zeros_like(values[0]))
-        self.state[name] = values[-1].clone()
-        return torch.cat([first[None], values])[:-1] * (self.positions > 0)[:, None]
+    def change(self, name: str, values: Tensor, kept: float, oldest: int) -> Tensor:
+        """The steps of a fading average times its age. Their mean over a video's start is that average."""
+        age = (self.positions[:, None] + 1).clamp(max=oldest)
+        totals = age * self.fading(name, values, torch.full_like(age, kept, dtype=values.dtype))
+        before = self.carried.get(f"{name} total", torch.zeros_like(totals[0]))
+        self.state[f"{name} total"] = totals[-1].clone()
+        return totals - torch.cat([before[None], totals])[:-1] * (self.positions > 0)[:, None]
+
+    def greatest(self, name: str, values: Tensor) -> Tensor:
+        """The greatest so far, of one video only."""
+        greatest = values.cummax(0).values
+        if name in self.carried:
+            greatest = torch.maximum(greatest, self.carried[name])
+        self.state[name] = greatest[-1].clone()
+        return greatest
 
 
 def _scan(kept: Tensor, sums: Tensor, reach: int) -> Tensor:
