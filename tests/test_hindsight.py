@@ -12,7 +12,7 @@ from support import label_rows, random_knowledge
 import ray_paprika
 from ray_paprika.graph import walks
 from ray_paprika.labels.hindsight import Hindsight
-from ray_paprika.labels.names import articles_of_tasks, known_steps
+from ray_paprika.labels.names import articles_of_tasks, as_spelt_in, known_steps
 from ray_paprika.readers.annotations import Step
 
 KNOWLEDGE = random_knowledge([6, 1, 9, 4, 7], width=128)
@@ -93,6 +93,14 @@ def test_an_annotated_segment_takes_the_step_that_fills_most_of_it():
     assert known_steps(KNOWLEDGE, 0, steps, times).tolist() == [1, 4, 4, -1]
     with pytest.raises(ValueError, match="'step 44' is not a step of 'task 0'; the nearest is 'step 4'"):
         known_steps(KNOWLEDGE, 0, [Step(0, 1, "", "step 44")], times)
+
+
+def test_a_slip_of_the_pen_finds_its_step_unless_it_is_a_number_or_ambiguous():
+    known = ["add 1 teaspoon of chaat masala to the bowl", "pour in the water slowly for part a"]
+    assert as_spelt_in("Add 1 teaspoon of chat masala to the bowl.", known) == known[0]
+    assert as_spelt_in("add 2 teaspoon of chaat masala to the bowl", known) not in known
+    known.append("pour in the water slowly for part b")
+    assert as_spelt_in("pour in the water slowly for part c", known) not in known
 
 
 def test_labels_follow_the_decoded_node(project, in_place):

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ray_paprika.readers.annotations import Step
 
 IDLE = -2  # in place of a step: none is going on
 LEAST_LIKENESS = 0.6  # the cosine of two titles' letter groups
+SLIP_LIKENESS = 0.97  # about one letter in thirty
 BLOCK_SCORES = 1 << 24
 
 
@@ -77,7 +78,7 @@ def known_steps(knowledge: Knowledge, article: int, steps: Sequence[Step], times
         if not step.name:
             idle_seconds += np.maximum(overlap, 0)
             continue
-        ids = namesakes.get(plain_name(step.name))
+        ids = namesakes.get(as_spelt_in(step.name, namesakes))
         if not ids:
             [nearest] = difflib.get_close_matches(step.name, knowledge.headlines[first:last], 1, 0)
             raise ValueError(
@@ -89,6 +90,15 @@ def known_steps(knowledge: Knowledge, article: int, steps: Sequence[Step], times
         is_best |= (overlap > 0) & (overlap == overlap.max(initial=0))
     known[(idle_seconds > (times[:, 1] - times[:, 0]) / 2) & ~is_best] = IDLE
     return known
+
+
+def as_spelt_in(name: str, known: Collection[str]) -> str:
+    """The plain name, or the one among `known` that is only a slip of the pen away from it."""
+    name = plain_name(name)
+    if name in known:
+        return name
+    near = difflib.get_close_matches(name, known, 2, SLIP_LIKENESS)
+    return near[0] if len(near) == 1 and _numbers(near[0]) == _numbers(name) else name
 
 
 def plain_name(name: str) -> str:

@@ -69,9 +69,9 @@ class BatchPlan:
                 rows = sum(self.shards[index].rows for index in group)
                 of_epoch.append((tuple(group.tolist()), math.ceil(rows / self.batch_size)))
             end = update + math.ceil(min(1, self.epochs - epoch) * sum(count for _, count in of_epoch))
-            for group, count in of_epoch:
+            for numbers, count in of_epoch:
                 if update < end:
-                    rounds.append(Round(epoch, group, update, min(count, end - update)))
+                    rounds.append(Round(epoch, numbers, update, min(count, end - update)))
                     update += rounds[-1].updates
         return rounds
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ray_paprika.graph.preconditions import Preconditions
-from ray_paprika.labels.names import plain_name
+from ray_paprika.labels.names import as_spelt_in, plain_name
 from ray_paprika.readers.annotations import AnnotatedVideo, Step
 from ray_paprika.timelines.order import Order
 from ray_paprika.timelines.order_learning import Evidence, learn
@@ -22,7 +22,7 @@ def recordings_of(headlines: Sequence[str], videos: Iterable[Sequence[Step]]) ->
     recordings = []
     for steps in videos:
         unused = {name: iter(ranks) for name, ranks in namesakes.items()}
-        ranks = [next(unused[plain_name(step.name)], None) for step in sorted(steps)]
+        ranks = [next(unused[as_spelt_in(step.name, namesakes)], None) for step in sorted(steps)]
         recordings.append([rank for rank in ranks if rank is not None])
     return sorted(recording for recording in recordings if len(recording) >= LEAST_STEPS)
 
