@@ -23,6 +23,7 @@ BACKWARDS_PENALTY = 0.3
 UNFINISHED_EXTENTS, UNFINISHED_PENALTY = (0.25, 0.5, 0.75), 0.2
 COVERAGE_WEIGHT, EXPLAINED_WEIGHT, SETTING_WEIGHT = 3.6, 6.0, 0.4
 WITH_MODEL, MODEL_WEIGHT, LEAST_BELIEF = 0.4, 1.0, 0.002
+BELIEF_BONUS = 0.15  # of the fit: a video may be of a task and yet stray far from its article
 FEWEST_SEGMENTS = 10  # to judge whether an article fits
 # To cut a recording in two, each side's article must lead the other's there, and the fit must hardly fall.
 LEAST_LEAD, MOST_LOSS = 0.2, 0.1
@@ -79,6 +80,8 @@ class Chooser:
 
         tried = len(self.sizes if among is None else among)
         fit = float(steadied[winner]) / _coverage_by_chance(unit_rows(scaled), tried)
+        if beliefs is not None:
+            fit *= 1 + BELIEF_BONUS * float(beliefs[candidates[winner]])
         judged = len(features) >= FEWEST_SEGMENTS
         return Choice(
             int(candidates[winner]), float(chances[winner]), fit if judged else None, explained.mean(0)

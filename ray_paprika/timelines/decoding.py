@@ -13,8 +13,8 @@ from ray_paprika.timelines.moves import FAITHFUL, LOOSE, UNFINISHED, Moves, smoo
 IDLE = -1  # in a path; also the last column of the chances
 UNFINISHED_FAITH = 0.8
 DECODER_POWER, MODEL_POWER = 0.9, 0.25
-IDLE_WORTH = 0.45  # a step that is missed costs a reader more than a pause that is missed
-SWITCH_COST = 0.15  # in segments named right
+IDLE_WORTH = 0.5  # a step that is missed costs a reader more than a pause that is missed
+SWITCH_COST = 0.2  # in segments named right
 
 
 class Decoded(NamedTuple):
