@@ -28,7 +28,7 @@ def check_steps(
     stretches = {int(step): _main_stretch(chances[:, step], path == step) for step in np.flatnonzero(is_done)}
     placed = [step for step, rows in stretches.items() if chances[rows, step].max() >= SURELY_PLACED]
     broken = order.violations(article, sorted(placed, key=lambda step: stretches[step].start))
-    is_passed = order.preconditions(article)[:, is_done].any(1)
+    is_passed = order.preconditions(article) @ is_done
 
     checks = []
     for step in range(len(is_done)):
