@@ -66,9 +66,9 @@ def test_a_change_redoes_what_depends_on_it_and_no_more(simulated):
     assert same.labels.folder == base.labels.folder != hops.labels.folder
     assert hops.graph.folder == base.graph.folder
     assert "nrl_out_2" in label_rows(hops.label_outputs())[0]
-    edges = Pipeline(load_config(simulated, ["graph.min_transition=1e9"]))
+    edges = Pipeline(load_config(simulated, ["graph.min_transition=1"]))
     assert edges.matches.folder == base.matches.folder
-    assert edges.graph.build().manifest.edges < base.graph.build().manifest.edges
+    assert edges.graph.build().manifest.edges > base.graph.build().manifest.edges
 
 
 def test_unreadable_files_are_all_listed_or_skipped_and_mended_ones_are_read(tmp_path):
