@@ -6,6 +6,7 @@ from support import ROOT
 from ray_paprika import limits
 from ray_paprika.errors import UserError
 from ray_paprika.labels.objectives import weighted_columns
+from ray_paprika.runtime.search import independent_draws, points_around
 from ray_paprika.settings.load import flatten, load_config
 from ray_paprika.settings.schema import Benchmark, Config
 from ray_paprika.settings.sweep import Sweep, load_sweep
@@ -28,7 +29,6 @@ def test_paths_follow_the_file_and_overrides_the_working_directory(tmp_path, mon
         ("hops=2", "Did you mean labels.hops"),
         ("benchmarks.mine.anotations=x", "Did you mean benchmarks.mine.annotations"),
         ("labels.hops=0", "labels.hops"),
-        ("pretrain.objectives=[vmn]", "not an objective"),
         ("pretrain.learning_rate=nan", "finite"),
         ("labels.hops", "key=value"),
     ],
@@ -80,10 +80,18 @@ def test_merged_sections_are_copies_that_keep_their_folder(tmp_path):
 
 def test_a_sweep_may_have_empty_sections(tmp_path):
     (tmp_path / "s.yaml").write_text("settings:\ngrid:\nvariants:\n  plain:\n  far: {labels.hops: 2}")
-    assert [point.fixed for point in load_sweep(str(tmp_path / "s.yaml")).points()] == [
-        {},
-        {"labels.hops": "2"},
-    ]
+    sweep = load_sweep(str(tmp_path / "s.yaml"))
+    assert changes_of(sweep) == [{}, {"labels.hops": "2"}]
+
+
+def changes_of(sweep):
+    draws = independent_draws(sweep, sweep.draws)
+    return [sweep.changes(point) for drawn in draws for point in points_around(sweep, drawn)]
+
+
+def test_an_unknown_objective_is_named():
+    with pytest.raises(UserError, match="no objective 'vmn'"):
+        weighted_columns(load_config(None, ["pretrain.objectives=[vmn]"]))
 
 
 def doubling(line, first):
@@ -149,7 +157,7 @@ def test_objective_names_expand_to_columns():
 def test_shipped_sweeps_are_valid(path):
     sweep = load_sweep(str(path))
     configs = [
-        load_config(None, ["corpus.tasks=t"], sweep.settings, p.fixed, p.varied) for p in sweep.points()
+        load_config(None, ["corpus.tasks=t"], sweep.settings, changes) for changes in changes_of(sweep)
     ]
     assert len({config.model_dump_json() for config in configs}) == len(configs) > 1
     assert all(weighted_columns(config) for config in configs)
@@ -157,9 +165,9 @@ def test_shipped_sweeps_are_valid(path):
 
 def test_random_search_is_seeded():
     sweep = Sweep(random={"a": {"loguniform": [1e-4, 1e-2]}}, grid={"b": [1, 2]}, samples=5)
-    assert sweep.points() == sweep.points()
-    assert len(sweep.points()) == 10
-    assert all(1e-4 <= point.varied["a"] <= 1e-2 for point in sweep.points())
+    assert changes_of(sweep) == changes_of(sweep)
+    assert len(changes_of(sweep)) == 10
+    assert all(1e-4 <= changes["a"] <= 1e-2 for changes in changes_of(sweep))
 
 
 def test_every_setting_is_in_the_manual():
