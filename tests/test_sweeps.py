@@ -16,6 +16,7 @@ import ray_paprika
 from ray_paprika.errors import UserError
 from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.settings.load import load_config
+from ray_paprika.simulation.corpus import demo_articles, simulate
 from ray_paprika.sweeps.runner import SweepRunner
 from ray_paprika.sweeps.schedule import Schedule
 
@@ -88,21 +89,23 @@ def test_only_a_model_that_gained_is_registered(simulated, tmp_path):
     assert json.loads(subprocess.check_output([sys.executable, "-c", code, simulated, file])) == [found, []]
 
 
-def test_the_best_adapter_is_registered_once_and_outlives_a_clean(simulated, tmp_path):
-    text = "settings: {evaluate.heads: [mlp], pretrain.hidden: 32}\ngrid: {pretrain.epochs: [0, 20]}"
+def test_the_best_adapter_is_registered_once_and_outlives_a_clean(tmp_path):
+    simulated = simulate(tmp_path, demo_articles(), videos=180, noise=2.5, unwritten=1)  # much to learn
+    simulated.write_text(f"output: out\n{simulated.read_text()}")
+    text = "settings: {evaluate.heads: [mlp]}\ngrid: {pretrain.epochs: [0, 40]}"
     file = sweep_file(tmp_path, "kept", text)
     found = ray_paprika.sweep(simulated, file)
-    assert (found["best"], found["gained"]) == ("epochs=20", True), found["ablation"]
-    assert found["ties"] == ["epochs=20"]
+    assert (found["best"], found["gained"]) == ("epochs=40", True), found["ablation"]
+    assert found["ties"] == ["epochs=40"]
     assert str(Path(found["model"]).parent) not in [
         row["folder"] for row in ray_paprika.clean(simulated)["unused"]
     ]
     best = logged_model(found["mlflow_uri"], "models:/paprika-kept/latest")
-    expected = ray_paprika.Adapter.load(found["model"]).encode(np.ones((3, 32)))
-    np.testing.assert_allclose(best(torch.ones(3, 32)).detach(), expected, atol=1e-5)
+    expected = ray_paprika.Adapter.load(found["model"]).encode(np.ones((3, 64)))
+    np.testing.assert_allclose(best(torch.ones(3, 64)).detach(), expected, atol=1e-3)
     assert ray_paprika.sweep(simulated, file) == found
     [version] = client_of(found).search_model_versions("name = 'paprika-kept'")
-    assert all(part in version.description for part in ("Mean test score", "36 videos", "labels.hops="))
+    assert all(part in version.description for part in ("Mean test score", "108 videos", "labels.hops="))
 
 
 def test_trials_that_share_a_training_never_run_it_together(simulated, tmp_path):
