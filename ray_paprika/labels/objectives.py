@@ -122,6 +122,6 @@ def head_widths(width: int, target: Target, settings: Pretrain) -> list[int]:
 def head_weights(width: int, targets: Sequence[Target], settings: Pretrain) -> int:
     """About how many weights an update changes. For the default adapter, the classes hardly matter."""
     if settings.adapter == "beliefs":
-        return 1_000_000  # which gives it one thread: its products are small, and two threads are slower
+        return 1_000_000  # which gives it one thread: its products are small, and two are no faster
     layers = (itertools.pairwise(head_widths(width, target, settings)) for target in targets)
     return sum(inputs * outputs for pairs in layers for inputs, outputs in pairs)

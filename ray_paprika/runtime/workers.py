@@ -25,6 +25,7 @@ from ray_paprika.runtime.parallel import ATTEMPTS, USERS_ERRORS
 from ray_paprika.runtime.streaming import data_library
 from ray_paprika.store import storage
 
+FEED = "batches"
 MOST_BLOCKS = 1024
 READERS = 2  # per worker
 # Idle threads of NumPy and PyTorch would otherwise spin on the cores that the other one needs.
@@ -78,7 +79,8 @@ def run_workers(
                 callbacks=[_Relay(queue)],  # type: ignore[list-item]
                 worker_runtime_env={"env_vars": SLEEPING_THREADS},
             ),
-            **(_datasets(feed, slots.count) if feed else {}),
+            datasets={FEED: _item_numbers(feed)} if feed else None,
+            dataset_config=_EachReadsItsOwn(feed) if feed else None,
         )
         try:
             trainer.fit()
@@ -88,7 +90,7 @@ def run_workers(
 
 def own_batches() -> Iterator[Arrays]:
     """Inside a worker: its part of the feed."""
-    shard = ray.train.get_dataset_shard(str(ray.train.get_context().get_world_rank()))
+    shard = ray.train.get_dataset_shard(FEED)
     for block in shard.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=4):
         for batch in block["batch"]:
             yield safetensors.numpy.load(batch.as_py())
@@ -112,33 +114,43 @@ def _on_each_worker(loop: Callable[[torch.device], None], threads: int, queue: Q
         queue.put(error)
 
 
-def _datasets(feed: Feed, workers: int) -> dict[str, Any]:
-    """One dataset per worker, since Ray's own split deals blocks out by chance and drops rows."""
-    data = data_library()
+def _item_numbers(feed: Feed) -> Any:
+    count = len(feed.items)
+    return data_library().from_items(list(range(count)), override_num_blocks=min(count, MOST_BLOCKS))
 
-    def batches(block: pa.Table, rank: int) -> Iterator[pa.Table]:
-        session.enter_worker()
-        for number in block["item"].to_pylist():
-            for batch in feed.read(feed.items[number], rank, workers):
-                yield pa.table({"batch": [safetensors.numpy.save(batch)]})
 
-    datasets = {}
-    for rank in range(workers):
-        numbers = data.from_items(
-            list(range(len(feed.items))), override_num_blocks=min(len(feed.items), MOST_BLOCKS)
-        )
-        numbers.context.target_max_block_size = 16 << 20
-        datasets[str(rank)] = numbers.map_batches(
-            batches,
-            fn_kwargs={"rank": rank},
+class _EachReadsItsOwn(ray.train.DataConfig):
+    """Ray's own split deals blocks out by chance and drops rows."""
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__()
+        self.feed = feed
+
+    def configure(self, datasets: Any, world_size: int, *_: Any, **__: Any) -> list[dict[str, Any]]:
+        return [{FEED: self._shard(datasets[FEED], rank, world_size)} for rank in range(world_size)]
+
+    def _shard(self, numbers: Any, rank: int, workers: int) -> Any:
+        data = data_library()
+        batches = numbers.map_batches(
+            _read_batches,
+            fn_args=(self.feed, rank, workers),
             batch_size=None,
             batch_format="pyarrow",
             compute=data.TaskPoolStrategy(size=READERS),
             num_cpus=0,  # the workers may hold every core
         )
-    ahead = data.ExecutionResources.for_limits(object_store_memory=feed.bytes_ahead / workers)
-    options = data.ExecutionOptions(resource_limits=ahead, preserve_order=True)
-    return {"datasets": datasets, "dataset_config": ray.train.DataConfig([], options)}
+        ahead = data.ExecutionResources.for_limits(object_store_memory=self.feed.bytes_ahead / workers)
+        batches.context.execution_options = data.ExecutionOptions(resource_limits=ahead, preserve_order=True)
+        batches.context.target_max_block_size = 16 << 20
+        # A split moves Ray Data's scheduler to an actor; in the worker it would starve the loop of the GIL.
+        return batches.streaming_split(1)[0]
+
+
+def _read_batches(block: pa.Table, feed: Feed, rank: int, workers: int) -> Iterator[pa.Table]:
+    session.enter_worker()
+    for number in block["item"].to_pylist():
+        for batch in feed.read(feed.items[number], rank, workers):
+            yield pa.table({"batch": [safetensors.numpy.save(batch)]})
 
 
 class _Relay(ray.train.UserCallback):
