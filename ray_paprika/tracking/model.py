@@ -5,13 +5,17 @@ import os
 import time
 import warnings
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 
 from ray_paprika.tracking.client import mlflow_library
 from ray_paprika.tracking.location import Store
+
+if TYPE_CHECKING:
+    from ray_paprika.pretraining.adapter import Adapter
 
 
 class ModelCard(NamedTuple):
@@ -53,27 +57,42 @@ def _register(client: Any, name: str, run_id: str, model_id: str, description: s
     )
 
 
-def _export(run: Any, card: ModelCard) -> str:
+def save_model(path: str, mlflow_model: Any, adapter: "Adapter") -> None:
+    """What MLflow calls to write a model's folder."""
     import torch
     from mlflow.types import Schema, TensorSpec
 
+    mlflow = mlflow_library()
+    one_video = Schema([TensorSpec(np.dtype("float32"), (-1, adapter.width))])
+    mlflow.pytorch.save_model(
+        adapter,
+        path,
+        mlflow_model=mlflow_model,
+        serialization_format="pt2",
+        signature=mlflow.models.ModelSignature(one_video, one_video),
+        input_example=np.ones((5, adapter.width), np.float32),
+        pip_requirements=[f"torch=={torch.__version__.partition('+')[0]}"],  # inferring them takes 10 s
+    )
+    # Left to choose, the pyfunc loader takes a GPU, and then refuses to move an exported graph to it.
+    mlflow_model.flavors["python_function"]["config"] = {"device": "cpu"}
+    mlflow_model.save(os.path.join(path, "MLmodel"))
+
+
+def _export(run: Any, card: ModelCard) -> str:
     from ray_paprika.pretraining.adapter import Adapter
 
-    mlflow, adapter = mlflow_library(), Adapter.load(card.folder)
-    one_video = Schema([TensorSpec(np.dtype("float32"), (-1, adapter.width))])
+    mlflow = mlflow_library()
     mlflow.set_experiment(experiment_id=run.experiment_id)
     with (
         warnings.catch_warnings(action="ignore"),
         mlflow.start_run(run.run_id, nested=bool(mlflow.active_run())),
     ):
-        logged = mlflow.pytorch.log_model(
-            adapter,
+        logged = mlflow.models.Model.log(
+            artifact_path=None,
             name="adapter",
+            flavor=SimpleNamespace(__name__="mlflow.pytorch", save_model=save_model),
             step=card.update,
-            serialization_format="pt2",
-            signature=mlflow.models.ModelSignature(one_video, one_video),
-            input_example=np.ones((5, adapter.width), np.float32),
-            pip_requirements=[f"torch=={torch.__version__.partition('+')[0]}"],  # inferring them takes 10 s
+            adapter=Adapter.load(card.folder),
         )
     return str(logged.model_id)
 
