@@ -1,6 +1,12 @@
 from setuptools import find_packages, setup
 
-VIDEO = ["av>=14", "pillow", "sentencepiece", "transformers>=5.27"]  # SigLIP needs sentencepiece
+# `make test-versions` tests each lower bound. A comment says what an older release lacks.
+VIDEO = [
+    "av>=14",
+    "pillow>=10.3",
+    "sentencepiece>=0.2",
+    "transformers>=5",  # features as `pooler_output`
+]
 PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.17"]
 REVIEW_PAGE = [f"reports/review/*.{kind}" for kind in ("html", "css", "js")]
 DEV = [
@@ -15,43 +21,45 @@ DEV = [
     "pytest-timeout",
     "ruff",
     "types-PyYAML",
+    "uv",
 ]
 
 setup(
     name="ray_paprika",
-    version="0.1.0",
+    version="0.2.0",
     description="Learn procedures from instructional video: Paprika on Ray",
     python_requires=">=3.11",
     packages=find_packages(include=["ray_paprika*"]),
     package_data={"ray_paprika": ["py.typed", "simulation/demo_articles/*.md", *REVIEW_PAGE]},
     install_requires=[
-        "extruct",
-        "filelock",
-        "h5py",
-        "lxml",
+        "extruct>=0.17",
+        "filelock>=3.13",
+        "h5py>=3.11",
+        "lxml>=5.2",
         "mammoth>=1.11",
-        "markdown-it-py",
-        "matplotlib",
-        "mlflow>=3.19,<4",
-        "networkx",
-        "numpy>=2",
-        "openpyxl",
-        "optuna",
-        "psutil",
-        "pyarrow",
-        "pycountry",
+        "markdown-it-py>=3",
+        "matplotlib>=3.8.4",
+        "mlflow>=3.12,<4",
+        "networkx>=3.2",
+        "numpy>=2",  # `device=`
+        "openpyxl>=3.1",
+        "optuna>=4",
+        "pandas>=2.2.2",  # Ray Data and MLflow import it, and older ones crash beside NumPy 2
+        "psutil>=6",
+        "pyarrow>=17",
+        "pycountry>=24.6",
         "pydantic>=2.7",
-        "pyyaml",
-        "ray[train,data,tune,default]>=2.61,<2.62",
-        "rich",
-        "safetensors",
-        "scikit-learn",
-        "scipy",
+        "pyyaml>=6.0.1",
+        "ray[train,data,tune,default]>=2.51",
+        "rich>=13.7",
+        "safetensors>=0.4.3",
+        "scikit-learn>=1.5",
+        "scipy>=1.13",
         "sqlalchemy>=2.1",  # reads escaped paths in SQLite URIs
-        "torch>=2.13",
-        "typer",
-        "webvtt-py",
-        "xxhash",
+        "torch>=2.8",  # exporting the adapter for MLflow
+        "typer>=0.16",
+        "webvtt-py>=0.5",
+        "xxhash>=3.4",
     ],
     extras_require={"video": VIDEO, "planning": PLANNING, "dev": PLANNING + DEV},
     entry_points={"console_scripts": ["paprika = ray_paprika.cli.main:main"]},

@@ -2,15 +2,15 @@
 
 import ctypes
 import platform
+import sys
+from pathlib import Path
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def cpu_has_bf16() -> bool:
     """With these instructions a bf16 product is about three times as fast as float32; without, slower."""
-    import torch
-
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return sys.platform == "linux" and "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 
 def keep_freed_memory() -> None:

@@ -42,7 +42,7 @@ def stream(
     blocks = data.read_datasource(
         _source(data, jobs, read),
         override_num_blocks=len(jobs),
-        compute=data.TaskPoolStrategy(size=max(1, readers)),
+        concurrency=max(1, readers),  # before Ray 2.55, `compute` is ignored here
         num_cpus=READER_CPUS,
         ray_remote_args={"max_retries": ATTEMPTS},
     )

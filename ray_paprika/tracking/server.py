@@ -6,7 +6,7 @@ list hides every run that has a model. `/start` changes both, and then opens the
 
 import json
 
-from mlflow.server.asgi import app
+from mlflow.server.fastapi_app import app
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 

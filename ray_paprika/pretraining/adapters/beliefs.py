@@ -222,7 +222,8 @@ class BeliefAdapter(Adapter):
         nodes, (first_book, second_book) = self.steps.nodes[beliefs.steps], CODE_BOOKS
         codes = self.codes[nodes % first_book] + self.codes[first_book + nodes % second_book]
         joint = beliefs.chances * beliefs.weights[:, None]
-        now, ahead = (normalize(joint**design.sharpness, dim=2, eps=1e-3) @ codes).unbind(1)
+        sharpened = normalize(joint**design.sharpness, dim=2, eps=1e-3)
+        now, ahead = sharpened[:, 0] @ codes, sharpened[:, 1] @ codes  # older torch cannot export one product
 
         # Flipping and rolling give each part other codes.
         both = now.flip(1) + ahead.roll(1, 1)
