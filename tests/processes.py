@@ -3,8 +3,10 @@
 import contextlib
 import signal
 import subprocess
+import sys
 
 import psutil
+import pytest
 from support import PAPRIKA
 
 MATCHES = "pool/match/*/*_*.parquet"
@@ -23,6 +25,14 @@ def started(*arguments, **options):
         with contextlib.suppress(psutil.NoSuchProcess):
             driver.kill()
         driver.wait()
+
+
+def on_loopback_alone(*command):
+    """The command in a network of its own, for servers that listen on every interface or look for a cloud."""
+    isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    if subprocess.run(["env", *isolated, "true"], capture_output=True).returncode:
+        pytest.skip("needs `unshare --net` and `ip`, to keep its servers off the network")
+    return [*isolated, sys.executable, "-m", "ray_paprika.runtime.private", *map(str, command)]
 
 
 def stamps(output, pattern):

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import signal
 import subprocess
@@ -12,7 +11,7 @@ from pathlib import Path
 import mlflow
 import psutil
 import pytest
-from processes import CHECKPOINTS, MATCHES, TRAINING, stamps, started
+from processes import CHECKPOINTS, MATCHES, TRAINING, on_loopback_alone, stamps, started
 from support import ROOT, label_rows, paprika_json, wait_for
 
 from ray_paprika.simulation.corpus import numbered_articles, simulate
@@ -154,18 +153,19 @@ def test_two_runs_share_an_output_on_one_cpu_each(config, undisturbed, tmp_path)
     assert statuses(tmp_path) == ["FINISHED"] * 2
 
 
-def test_two_nodes(config, labelled, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "ray_paprika.runtime.private",
-        sys.executable,
-        ROOT / "tests/two_nodes.py",
-    ]
-    done = subprocess.run(
-        [*command, config, tmp_path, *SMALL], stdout=subprocess.PIPE, env=os.environ, check=True
-    )
+def test_labelling_and_training_outlive_their_nodes(config, labelled, tmp_path):
+    command = on_loopback_alone(sys.executable, ROOT / "tests/two_nodes.py", config, tmp_path, *SMALL)
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout.splitlines()[-1])
     assert "cannot see" in found["refusal"]
     assert 0 < found["shards_when_lost"] < len(stamps(tmp_path, MATCHES))
-    assert label_rows(found["result"]) == label_rows(labelled)
+    assert label_rows(found["labelled"]) == label_rows(labelled)
+
+    assert found["stock_process_group"]
+    restarts = re.findall(r"goes on from update ([\d,]+) with (\d) CPU worker", done.stderr)
+    assert [workers for _, workers in restarts] == ["2", "1"], done.stderr
+    assert "0" != restarts[0][0] != restarts[1][0]
+    manifest = json.loads(Path(found["trained"]["model"]).with_name("manifest.json").read_text())
+    updates = [entry["update"] for entry in manifest["history"]]
+    assert updates == sorted(set(updates)) and updates[-1] == manifest["updates"]

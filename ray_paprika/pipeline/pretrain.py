@@ -19,7 +19,8 @@ from ray_paprika.pretraining.batches import WINDOW, BatchPlan, Shard
 from ray_paprika.pretraining.saved import checkpoint_name, checkpoints, latest_whole
 from ray_paprika.pretraining.schedule import epochs_for
 from ray_paprika.runtime import capacity, session
-from ray_paprika.runtime.parallel import ATTEMPTS, own_device
+from ray_paprika.runtime.parallel import own_device
+from ray_paprika.runtime.restarts import keep_training
 from ray_paprika.store import storage
 from ray_paprika.store.stage import Stage
 
@@ -142,23 +143,20 @@ class PretrainStage(Stage[ModelManifest]):
         work(saved.path, device, job.plan.batches(saved.update), report)
 
     def _train_on_workers(self, job: "Job", work: Callable[..., None], on_report: OnReport) -> None:
-        from ray_paprika.runtime.workers import Feed, WorkersLost, run_workers
+        from ray_paprika.runtime.workers import Feed, run_workers
 
-        saved, failures = latest_whole(self / "train"), 0
-        ahead = max(self.config.resources.cache_gb * 1e9, LEAST_READ_AHEAD)
-        while True:
+        def attempt(slots: capacity.Slots) -> None:
+            saved = latest_whole(self / "train")
+            ahead = max(self.config.resources.cache_gb * 1e9, LEAST_READ_AHEAD)
             # A checkpoint of the last update leaves nothing to read, but a dataset cannot be empty.
             rounds = job.plan.rounds_after(saved.update) or job.plan.rounds[-1:]
             feed = Feed(rounds, functools.partial(job.plan.batches_of, saved.update), ahead)
             loop = functools.partial(_on_worker, functools.partial(work, saved.path))
-            try:
-                return run_workers(loop, self._slots(job), self / "train", feed=feed, on_report=on_report)
-            except WorkersLost:
-                before, saved = saved, latest_whole(self / "train")
-                failures = failures + 1 if saved.update == before.update else 1
-                if failures == ATTEMPTS:
-                    raise
-                console.warn(f"Pretraining lost a worker, and goes on from update {saved.update:,}.")
+            run_workers(loop, slots, self / "train", feed=feed, on_report=on_report)
+
+        keep_training(
+            "Pretraining", attempt, lambda: self._slots(job), lambda: latest_whole(self / "train").update
+        )
 
     def _slots(self, job: "Job") -> capacity.Slots:
         slots = capacity.worker_slots(self.config, job.settings.workers)

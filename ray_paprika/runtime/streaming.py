@@ -108,7 +108,7 @@ def _through_actors(
         num_cpus=ACTOR_CPUS,
         num_gpus=slots.gpus,
         max_restarts=ATTEMPTS,
-        max_task_retries=ATTEMPTS,
+        max_task_retries=-1,  # until Ray knows a node for dead, every call to it counts as a try
     )
     results: list[Any] = []
     with console.progress(title, count) as update:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import tempfile
 import threading
 import uuid
@@ -17,11 +18,11 @@ import torch
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.util.queue import Queue
 
-from ray_paprika.errors import UserError
 from ray_paprika.runtime import session
 from ray_paprika.runtime.capacity import Slots
 from ray_paprika.runtime.loopback import LoopbackConfig
-from ray_paprika.runtime.parallel import ATTEMPTS, USERS_ERRORS
+from ray_paprika.runtime.parallel import USERS_ERRORS
+from ray_paprika.runtime.restarts import NoRoom, WorkersLost
 from ray_paprika.runtime.streaming import data_library
 from ray_paprika.store import storage
 
@@ -31,10 +32,6 @@ READERS = 2  # per worker
 # Idle threads of NumPy and PyTorch would otherwise spin on the cores that the other one needs.
 SLEEPING_THREADS = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "PASSIVE"}
 Arrays = dict[str, np.ndarray]
-
-
-class WorkersLost(UserError):
-    """Training stopped for a reason other than the user's input, so another try may succeed."""
 
 
 class Feed(NamedTuple):
@@ -55,8 +52,7 @@ def run_workers(
 ) -> None:
     """Run `loop(device)` in a process group. Its checkpoints go into a new folder inside `folder`.
 
-    Without a feed, Ray Train runs it again after a crash, and it must resume by itself. A feed cannot be
-    wound on, so there the caller gets WorkersLost, and may start again from the last checkpoint.
+    This is one attempt, for `restarts.keep_training` to repeat.
     """
     session.route_ray_logs()
     name = f"ray-train-{uuid.uuid4().hex[:8]}"  # under a used name, Ray Train would return the old result
@@ -72,9 +68,7 @@ def run_workers(
                 name,
                 inner,
                 filesystem,
-                failure_config=ray.train.FailureConfig(  # type: ignore[call-arg]
-                    max_failures=0 if feed else ATTEMPTS, controller_failure_limit=ATTEMPTS
-                ),
+                failure_config=ray.train.FailureConfig(controller_failure_limit=0),  # type: ignore[call-arg]
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
                 callbacks=[_Relay(queue)],  # type: ignore[list-item]
                 worker_runtime_env={"env_vars": SLEEPING_THREADS},
@@ -82,10 +76,24 @@ def run_workers(
             datasets={FEED: _item_numbers(feed)} if feed else None,
             dataset_config=_EachReadsItsOwn(feed) if feed else None,
         )
-        try:
-            trainer.fit()
-        except ray.train.TrainingFailedError as error:
-            raise WorkersLost(f"Training stopped: {str(error).strip()[-2000:]}") from None
+        _fit(trainer)
+
+
+def _fit(trainer: TorchTrainer) -> None:
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    try:
+        trainer.fit()
+    except (ray.train.TrainingFailedError, ray.exceptions.RayActorError) as error:
+        if "worker group startup timed out" in str(error):
+            raise NoRoom from None
+        raise WorkersLost(str(error)) from None
+    except SystemExit as ending:
+        if ending.code == 0:  # Ray Train's answer to Ctrl-C, which a script would take for success
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        if signal.getsignal(signal.SIGINT) is not on_ctrl_c:
+            signal.signal(signal.SIGINT, on_ctrl_c)
 
 
 def own_batches() -> Iterator[Arrays]:
@@ -112,6 +120,7 @@ def _on_each_worker(loop: Callable[[torch.device], None], threads: int, queue: Q
         loop(get_device())
     except USERS_ERRORS as error:  # trying again would not help
         queue.put(error)
+        raise  # else the other workers would wait for this one
 
 
 def _item_numbers(feed: Feed) -> Any:

@@ -19,6 +19,7 @@ from ray_paprika.planning.stages.scores import open_chat
 from ray_paprika.planning.training import STATE, PlannerTraining
 from ray_paprika.runtime import capacity, session
 from ray_paprika.runtime.parallel import own_device
+from ray_paprika.runtime.restarts import keep_training
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
 from ray_paprika.store.fingerprints import fingerprint
@@ -62,16 +63,21 @@ class PlannerStage(Stage[PlannerManifest]):
         else:
             from ray_paprika.runtime.workers import run_workers
 
-            slots = capacity.worker_slots(config, settings.workers, "plan.planner.workers")
+            slots = functools.partial(capacity.worker_slots, config, settings.workers, "plan.planner.workers")
             updates = settings.updates(len(plans))
             with console.polled_progress("Training the planner", updates, lambda: len(_history(self.folder))):
-                run_workers(loop, slots, self.folder)
+                train = functools.partial(run_workers, loop, folder=self.folder)
+                keep_training("Training the planner", train, slots, lambda: _saved_update(self.folder))
         storage.delete(self / STATE)
         return PlannerManifest(model=settings.model, generic=self.generic, history=_history(self.folder))
 
 
 def _history(folder: str) -> list[dict[str, float]]:
     return storage.read_json(path) if storage.exists(path := f"{folder}/history.json") else []
+
+
+def _saved_update(folder: str) -> int:
+    return len(_history(folder)) // SAVE_EVERY_UPDATES * SAVE_EVERY_UPDATES
 
 
 def _train(config: Config, plans: list[Plan], folder: str, device: torch.device) -> None:
