@@ -16,14 +16,16 @@ import psutil
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.hardware import keep_freed_memory
-from ray_paprika.runtime.private import private_environment, restore_user_proxy
+from ray_paprika.runtime import startup
+from ray_paprika.runtime.private import restore_user_proxy
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import drafts, storage
 
 UPLOADED_FOLDER = "/runtime_resources/working_dir_files/"
-SHARED_STORAGE_CURE = "Use an s3:// URI, or a path that every node mounts."
+SHARED_STORAGE_CURE = "Use an s3:// or gs:// URI, or a path that every node mounts."
 RAY_SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.3",
+    "RAY_task_oom_retries": "3",  # else a task that is too large for any node is tried for ever
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -51,19 +53,18 @@ def connect(config: Config) -> Any:
     refuse_doomed_output(config)
     for name, value in RAY_SETTINGS.items():
         os.environ.setdefault(name, value)
+    if not has_cluster():
+        startup.limit_object_store()
     import ray
 
     if not ray.is_initialized():
-        options: dict[str, Any] = {"log_to_driver": False, "configure_logging": False}
         log_path = _log_path(config.output)
         route_ray_logs(log_path)
         if has_cluster():
-            ray.init(**options)
+            startup.join(os.environ["RAY_ADDRESS"])
         else:
             console.say(f"Starting Ray. Its log: {log_path}")
-            os.environ.update(private_environment(), RAY_enable_metrics_collection="0")  # nobody reads them
-            ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # it read the environment on import
-            ray.init("local", num_cpus=config.resources.cpus, include_dashboard=False, **options)
+            startup.start_private(config.resources.cpus)
         restore_user_proxy()
     if config.output not in _checked_outputs and not works_in_place():
         _refuse_unshared_paths(ray, config)
@@ -94,7 +95,7 @@ def stop() -> None:
 
 
 def has_cluster() -> bool:
-    return bool(os.environ.get("RAY_ADDRESS"))
+    return os.environ.get("RAY_ADDRESS", "") not in ("", "local")
 
 
 def is_private() -> bool:
