@@ -11,12 +11,14 @@ PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.17"]
 REVIEW_PAGE = [f"reports/review/*.{kind}" for kind in ("html", "css", "js")]
 DEV = [
     "boto3",
+    "gcp-storage-emulator",
     "hypothesis",
     "import-linter",
     "jsonschema",
     "moto[server]",
     "mypy",
     "playwright",
+    "psycopg[binary]",
     "pytest",
     "pytest-timeout",
     "ruff",

@@ -50,3 +50,11 @@ def project(tmp_path):
     config = simulate(tmp_path / "project", demo_articles(), videos=36, width=32, noise=1)
     config.write_text(config.read_text().replace("corpus:", "output: out\ncorpus:\n  shard_segments: 150"))
     return config
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    from servers import s3_server  # importing moto takes a second
+
+    with s3_server(monkeypatch) as server:
+        yield server

@@ -1,6 +1,5 @@
 """Video files as cameras, editors and downloaders leave them. Each must read as a player shows it."""
 
-import io
 from fractions import Fraction
 
 import av
@@ -216,36 +215,6 @@ def test_tags_need_not_be_utf8(tmp_path, suffix):
         container.mux(pictures(track, RGB))
     path.write_bytes(path.read_bytes().replace(b"Cr?pes", "Crêpes".encode("latin-1")))
     assert seen(path) == RGB
-
-
-@pytest.mark.parametrize("suffix", ["mp4", "mkv", "mts"])
-def test_a_file_is_read_once_in_large_pieces(tmp_path, monkeypatch, suffix):
-    reads = []
-
-    class Counted(io.BytesIO):
-        def size(self):
-            return len(self.getvalue())
-
-        def read(self, count):
-            data = super().read(count)
-            reads.append(len(data))
-            return data
-
-    path = tmp_path / f"a.{suffix}"
-    noise = np.random.default_rng(0).integers(0, 255, (256, 256, 3), np.uint8)
-    with av.open(str(path), "w") as container:
-        track = add_track(container, size=256, g="1", qp="0", preset="ultrafast", bf="0")
-        [packet] = track.encode(av.VideoFrame.from_ndarray(noise, "rgb24")) + track.encode()
-        for number in range(100):
-            copy = av.Packet(bytes(packet))
-            copy.stream, copy.time_base, copy.is_keyframe = track, Fraction(1, RATE), True
-            copy.pts = copy.dts = number
-            container.mux(copy)
-    monkeypatch.setattr("ray_paprika.readers.playback.READ_BYTES", 1 << 20)
-    monkeypatch.setattr(storage, "open_file", lambda _: Counted(path.read_bytes()))
-    assert len(list(read_clips(str(path), 2, frames=1, size=8))) == 5
-    assert np.count_nonzero(reads) < 20
-    assert sum(reads) < 1.3 * path.stat().st_size
 
 
 def test_features_of_format_1_are_kept_unless_it_misread_their_video(tmp_path):

@@ -9,19 +9,24 @@ import subprocess
 import sys
 from pathlib import Path
 
-import boto3
 import mlflow
 import psutil
 import pytest
-from moto.server import ThreadedMotoServer
-from processes import CHECKPOINTS, TRAINING, stamps
-from support import ROOT, free_port, paprika_json, wait_for
+from processes import CHECKPOINTS, TRAINING, on_loopback_alone, stamps
+from servers import mlflow_server
+from support import ROOT, free_port, paprika, paprika_json, wait_for
 
 import ray_paprika
 from ray_paprika.simulation.corpus import demo_articles, simulate
 from ray_paprika.store import storage
 
 pytestmark = pytest.mark.slow
+SHORT_RUN = (
+    "pretrain={epochs: 3, hidden: 32, batch_size: 64}",
+    "evaluate={heads: mlp, tasks: step_recognition, epochs: 2}",
+    "resources.checkpoint_seconds=0",
+    "corpus.shard_segments=150",
+)
 
 
 @contextlib.contextmanager
@@ -77,21 +82,8 @@ def test_an_mlflow_server_that_goes_away_loses_no_training(tmp_path):
     uri = f"http://127.0.0.1:{port}"
     command = "pretrain", config, f"output={tmp_path}/out", f"tracking.uri={uri}", *TRAINING
 
-    @contextlib.contextmanager
     def server():
-        options = (
-            f"--host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///server.db".split()
-        )
-        private = [sys.executable, "-m", "ray_paprika.runtime.private"]
-        process = psutil.Popen([*private, sys.executable, "-m", "mlflow", "server", *options], cwd=tmp_path)
-        try:
-            wait_for(
-                lambda: any(c.laddr.port == port and c.status == "LISTEN" for c in psutil.net_connections())
-            )
-            yield
-        finally:
-            for member in [*process.children(recursive=True), process]:
-                member.kill()
+        return mlflow_server(tmp_path, port, "--backend-store-uri", "sqlite:///server.db")
 
     with server():
         driver = subprocess.Popen(
@@ -112,36 +104,37 @@ def test_an_mlflow_server_that_goes_away_loses_no_training(tmp_path):
     assert manifest.stat().st_mtime_ns == trained
 
 
-@pytest.fixture
-def s3(monkeypatch):
-    """A client of a local S3 server, which has the bucket `videos`."""
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    settings = {"ENDPOINT_URL": f"http://127.0.0.1:{port}", "DEFAULT_REGION": "us-east-1"}
-    for name, value in (settings | {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}).items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    client = boto3.client("s3")
-    client.create_bucket(Bucket="videos")
-    yield client
-    server.stop()
-
-
-def upload(s3, folder):
-    for file in filter(Path.is_file, folder.rglob("*")):
-        s3.upload_file(str(file), "videos", str(file.relative_to(folder.parent)))
-
-
-def test_a_run_reads_from_and_writes_to_s3(tmp_path, s3):
-    upload(s3, simulate(tmp_path / "data", demo_articles(), videos=30, clips=3).parent)
-    command = "run", "s3://videos/data/config.yaml", "output=s3://videos/out", "evaluate.heads=mlp", *TRAINING
-    result = paprika_json(*command, f"tracking.uri=sqlite:///{tmp_path}/mlflow.db")
-    assert len(result["accuracy"]) == 9
+def test_a_run_on_s3_outlasts_throttling_in_each_kind_of_process(tmp_path, s3):
+    s3.upload(simulate(tmp_path / "data", demo_articles(), videos=30, clips=3).parent)
+    command = "run", "s3://videos/data/config.yaml", "output=s3://videos/out", *SHORT_RUN
+    of_driver, of_reader = ("GET", "config.yaml"), ("GET", "pool/features")
+    of_actor, of_ray_train = ("POST", "pool/match"), ("POST", "checkpoint.safetensors")
+    s3.throttle_at(of_driver, of_reader, of_actor, of_ray_train)
+    done = paprika(*command, f"tracking.uri=sqlite:///{tmp_path}/mlflow.db", "--json")
+    assert done.returncode == 0, done.stderr
+    assert s3.throttled == 4
+    assert "interrupted" not in done.stderr
+    result = json.loads(done.stdout)
+    assert len(result["accuracy"]) == 3
     assert storage.exists(f"{result['model']}/adapter.json")
     assert paprika_json(*command, f"tracking.uri=sqlite:///{tmp_path}/mlflow.db") == result
 
 
+def test_a_run_reads_from_and_writes_to_google_cloud_storage(tmp_path):
+    folder = simulate(tmp_path / "data", demo_articles(), videos=30).parent
+    changes = f"tracking.uri=sqlite:///{tmp_path}/mlflow.db", *SHORT_RUN
+    command = on_loopback_alone(sys.executable, ROOT / "tests/on_gcs.py", folder, *changes)
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)
+    assert found["result"]["model"].startswith("gs://videos/out/") and found["result"]["mlflow_run"]
+    assert found["again"] == found["result"]
+    assert found["adapter"]["kind"] == "beliefs"
+    assert found["cleaned"] and not found["adapter_is_left"]
+
+
 def test_on_s3_old_features_are_adopted_damage_heals_and_clean_deletes(tmp_path, s3, in_place):
-    upload(s3, shutil.copytree(ROOT / "tests/format1", tmp_path / "50% a=b"))
+    s3.upload(shutil.copytree(ROOT / "tests/format1", tmp_path / "50% a=b"))
     config = "s3://videos/50% a=b/config.yaml"
     features = ray_paprika.extract(config)["features"]
     assert [entry.name for entry in storage.list_files(features)] == ["all.npz", "late.npz", "short.npz"]

@@ -14,14 +14,18 @@ import xxhash
 from ray_paprika.readers import hdf5
 from ray_paprika.readers.listing import BATCH, Files, VideoFile
 from ray_paprika.readers.naming import VIDEO_SUFFIXES
-from ray_paprika.runtime import session
+from ray_paprika.runtime import allowance, session
 from ray_paprika.runtime.parallel import run_tasks
 from ray_paprika.settings.schema import Config
-from ray_paprika.store import storage
+from ray_paprika.store import bucket_files, storage
 from ray_paprika.store.fingerprints import fingerprint
 
 BLOCK_BYTES = 1 << 20
-VIDEO_BLOCKS, VIDEO_BLOCK_BYTES = 16, 1 << 16
+VIDEO_BLOCK_BYTES = 1 << 16
+VIDEO_BLOCKS = 4  # in a bucket, each is a request
+# These often hold pictures at a fixed bit rate, so that an edit may move nothing.
+FIXED_RATE_SUFFIXES = (".avi", ".mxf", ".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts")
+FIXED_RATE_BLOCKS = 16
 FILES_PER_THREAD = 100
 REMEMBERED = pa.schema({"name": pa.string(), "stamp": pa.string(), "digest": pa.string()})
 
@@ -42,14 +46,14 @@ def _telling_bytes(path: str) -> Iterator[bytes]:
     with storage.open_file(path) as file:
         size = file.size()
         yield size.to_bytes(8)
-        if path.lower().endswith(VIDEO_SUFFIXES) and size > VIDEO_BLOCKS * VIDEO_BLOCK_BYTES:
-            for number in range(VIDEO_BLOCKS):
-                yield file.read_at(
-                    VIDEO_BLOCK_BYTES, (size - VIDEO_BLOCK_BYTES) * number // (VIDEO_BLOCKS - 1)
-                )
+        if path.lower().endswith(VIDEO_SUFFIXES) and size > BLOCK_BYTES:
+            blocks = FIXED_RATE_BLOCKS if path.lower().endswith(FIXED_RATE_SUFFIXES) else VIDEO_BLOCKS
+            for number in range(blocks):
+                yield file.read_at(VIDEO_BLOCK_BYTES, (size - VIDEO_BLOCK_BYTES) * number // (blocks - 1))
         else:
-            for start in range(0, size, BLOCK_BYTES):
-                yield file.read(min(BLOCK_BYTES, size - start))
+            step = BLOCK_BYTES if storage.is_local(path) else bucket_files.PIECE_BYTES
+            for start in range(0, size, step):
+                yield file.read(min(step, size - start))
 
 
 def with_digests(config: Config, files: Files) -> Files:
@@ -101,7 +105,7 @@ def _hash_batch(files: Files) -> pa.Array:
         return [file_digest(file) for file in listed[start : start + FILES_PER_THREAD]]
 
     listed = list(files)
-    threads = os.cpu_count() if storage.is_local(files.folder) else storage.S3_THREADS
+    threads = allowance.cpus() if storage.is_local(files.folder) else storage.S3_THREADS
     with ThreadPoolExecutor(threads) as pool:
         runs = pool.map(hash_run, range(0, len(listed), FILES_PER_THREAD))
         return pa.array([digest for run in runs for digest in run], pa.string())

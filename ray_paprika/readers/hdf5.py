@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ray_paprika import limits
-from ray_paprika.store import storage
+from ray_paprika.store import buckets, storage
 
 SUFFIXES = (".h5", ".hdf5")
 INSIDE = "#"
@@ -61,6 +61,8 @@ def _open(path: str) -> Iterator[tuple[Any, int]]:
         try:
             with h5py.File(stream) as file:
                 yield file, stream.size()
+        except buckets.BucketError:
+            raise
         except (OSError, KeyError, RuntimeError, OverflowError) as error:
             raise ValueError(f"truncated or not an HDF5 file ({error})") from None
 

@@ -13,7 +13,7 @@ from typing import Any
 from ray_paprika.errors import import_extra
 from ray_paprika.store import storage
 
-READ_BYTES = 8 << 20  # on S3, each read is a request
+READ_BYTES = 1 << 20
 DEMUXER_OPTIONS = {
     "protocol_whitelist": "none",  # else a playlist named like a video could open other files or addresses
     "interleaved_read": "0",  # MP4 in the file's order, however far apart its sound and picture lie
@@ -33,7 +33,7 @@ def play(path: str) -> Iterator["Playback"]:
     """Raises ValueError, saying why, where the file is not a readable video."""
     av = import_extra("av", "video")
     try:
-        with storage.open_file(path) as file:
+        with storage.open_video(path) as file:
             if not file.size():
                 raise ValueError("the file is empty")
             with av.open(

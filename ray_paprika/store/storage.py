@@ -1,7 +1,6 @@
-"""Files on a disk or in S3, named by string. Every write appears whole or not at all."""
+"""Files on a disk or in a bucket, named by string. Every write appears whole or not at all."""
 
 import errno
-import functools
 import hashlib
 import json
 import os
@@ -18,7 +17,8 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 
 from ray_paprika.errors import UserError
-from ray_paprika.store import drafts
+from ray_paprika.store import buckets, drafts
+from ray_paprika.store.bucket_files import BucketFile, PieceReader
 
 S3_THREADS = 16
 ROW_GROUP = 1 << 17  # a writer holds one in memory
@@ -39,22 +39,19 @@ def is_local(path: str) -> bool:
 def locate(path: str) -> tuple[pafs.FileSystem, str]:
     if is_local(path):
         return pafs.LocalFileSystem(), path
-    scheme, _, inner = path.partition("://")
-    if scheme != "s3":
-        raise UserError(f"Cannot open {path}. Give a path or an s3:// URI.")
-    return _bucket(inner.partition("/")[0], os.environ.get("AWS_ENDPOINT_URL")), inner
+    with buckets.explained(path):
+        return buckets.filesystem(path), path.partition("://")[2]
 
 
-@functools.cache
-def _bucket(name: str, endpoint: str | None) -> pafs.FileSystem:
-    if endpoint:  # `from_uri` would ask Amazon for the bucket's region
-        return pafs.S3FileSystem(endpoint_override=endpoint)
-    return pafs.FileSystem.from_uri(f"s3://{name}")[0]
+@contextmanager
+def _reaching(path: str) -> Iterator[tuple[pafs.FileSystem, str]]:
+    with buckets.explained(path):
+        yield locate(path)
 
 
 def _kind(path: str) -> pafs.FileType:
-    filesystem, inner = locate(path)
-    return filesystem.get_file_info(inner).type
+    with _reaching(path) as (filesystem, inner):
+        return filesystem.get_file_info(inner).type
 
 
 def exists(path: str) -> bool:
@@ -66,8 +63,8 @@ def is_folder(path: str) -> bool:
 
 
 def describe(path: str) -> Entry | None:
-    filesystem, inner = locate(path)
-    info = filesystem.get_file_info(inner)
+    with _reaching(path) as (filesystem, inner):
+        info = filesystem.get_file_info(inner)
     return Entry(info.base_name, info.size, info.mtime_ns) if info.is_file else None
 
 
@@ -80,8 +77,10 @@ def list_files(folder: str, missing_ok: bool = False) -> list[Entry]:
 
 def list_folders(folder: str) -> list[str]:
     """The names of the folders directly inside one, if it exists."""
-    filesystem, inner = locate(folder)
-    found = filesystem.get_file_info(pafs.FileSelector(inner, allow_not_found=True))
+    if folder.startswith("gs://"):  # there Arrow lists only the folders that were made as such
+        return sorted({entry.name.partition("/")[0] for entry in walk(folder, True) if "/" in entry.name})
+    with _reaching(folder) as (filesystem, inner):
+        found = filesystem.get_file_info(pafs.FileSelector(inner, allow_not_found=True))
     return sorted(info.base_name for info in found if info.type == pafs.FileType.Directory)
 
 
@@ -107,8 +106,8 @@ def _walk_disk(folder: str, prefix: str, hidden: bool) -> Iterator[Entry]:
 
 
 def _walk_bucket(folder: str, hidden: bool) -> Iterator[Entry]:
-    filesystem, inner = locate(folder)
-    found = filesystem.get_file_info(pafs.FileSelector(inner, recursive=True))
+    with _reaching(folder) as (filesystem, inner):
+        found = filesystem.get_file_info(pafs.FileSelector(inner, recursive=True))
     while found:  # popping frees each record as it is passed on
         info = found.pop()
         name = info.path[len(inner) + 1 :]
@@ -117,7 +116,7 @@ def _walk_bucket(folder: str, hidden: bool) -> Iterator[Entry]:
 
 
 def map_on(place: str, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """`function` of each item, where that opens a small file at `place`. Threads hide the waits of S3."""
+    """`function` of each item, where that opens a small file at `place`. Threads hide a bucket's waits."""
     if is_local(place):
         return [function(item) for item in items]
     with ThreadPoolExecutor(S3_THREADS) as pool:
@@ -129,12 +128,31 @@ def map_files(function: Callable[[str], Any], paths: Sequence[str]) -> list[Any]
     return map_on(paths[0], function, paths) if paths else []
 
 
-def open_file(path: str) -> pa.NativeFile:
-    filesystem, inner = locate(path)
-    try:
-        return filesystem.open_input_file(inner)
-    except FileNotFoundError:
-        raise UserError(f"{path} does not exist. Check the path.") from None
+def _open(path: str) -> pa.NativeFile:
+    with _reaching(path) as (filesystem, inner):
+        try:
+            return filesystem.open_input_file(inner)
+        except FileNotFoundError:
+            raise UserError(f"{path} does not exist. Check the path.") from None
+
+
+def open_file(path: str) -> pa.NativeFile | BucketFile:
+    """A binary file that also has `size()` and `read_at(count, start)`."""
+    return _open(path) if is_local(path) else BucketFile(path, _open(path))
+
+
+@contextmanager
+def open_video(path: str) -> Iterator[pa.NativeFile | PieceReader]:
+    with _open(path) as file:
+        if is_local(path):
+            yield file
+            return
+        pieces = PieceReader(path, file)
+        try:
+            yield pieces
+        finally:
+            if pieces.failure:  # whatever the decoder made of the early end
+                raise pieces.failure from None
 
 
 def read_ahead(paths: Iterable[str]) -> None:
@@ -182,9 +200,9 @@ def read_table(path: str, columns: list[str] | None = None) -> pa.Table:
     with open_file(path) as file:
         try:
             return pq.ParquetFile(file, page_checksum_verification=True).read(columns, use_threads=False)
+        except buckets.BucketError:
+            raise
         except (pa.ArrowInvalid, OSError) as error:
-            if "AWS Error" in str(error):  # the network's fault, not the file's
-                raise
             raise damaged(path, error) from None
 
 
@@ -220,10 +238,9 @@ def content_hash(path: str | None) -> str | None:
 @contextmanager
 def _create(path: str) -> Iterator[pa.NativeFile]:
     if not is_local(path):
-        buffer = pa.BufferOutputStream()  # an S3 stream would publish half a file when closed on an error
+        buffer = pa.BufferOutputStream()  # a stream would publish half a file when closed on an error
         yield buffer
-        filesystem, inner = locate(path)
-        with filesystem.open_output_stream(inner, compression=None) as stream:
+        with _reaching(path) as (filesystem, inner), filesystem.open_output_stream(inner, None) as stream:
             stream.write(buffer.getvalue())
         return
     with _draft(path) as draft, pa.OSFile(draft, "wb") as stream:
@@ -254,8 +271,8 @@ def _draft(path: str) -> Iterator[str]:
 def link(source: str, target: str) -> None:
     """A second name for a file, which takes no room where the disk has hard links."""
     if not is_local(target):
-        filesystem, inner = locate(target)
-        filesystem.copy_file(locate(source)[1], inner)
+        with _reaching(target) as (filesystem, inner):
+            filesystem.copy_file(locate(source)[1], inner)
         return
     with _draft(target) as draft:
         try:
@@ -283,12 +300,12 @@ def write_arrays(path: str, arrays: dict[str, np.ndarray]) -> None:
 
 
 def delete(path: str) -> None:
-    filesystem, inner = locate(path)
     if exists(path):
-        filesystem.delete_file(inner)
+        with _reaching(path) as (filesystem, inner):
+            filesystem.delete_file(inner)
 
 
 def delete_folder(path: str) -> None:
-    filesystem, inner = locate(path)
     if is_folder(path):
-        filesystem.delete_dir(inner)
+        with _reaching(path) as (filesystem, inner), suppress(FileNotFoundError):
+            filesystem.delete_dir(inner)  # on GCS it ends by missing the folder's own object
