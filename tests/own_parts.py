@@ -24,3 +24,10 @@ class LessTheMean(ray_paprika.Adapter):
     def forward(self, features):
         counts = torch.ones_like(features).cumsum(0)
         return self.layer(features - features.cumsum(0) / counts)
+
+
+class Branching(LessTheMean):
+    """No graph can hold a choice that depends on the values."""
+
+    def forward(self, features):
+        return self.layer(features) if features.sum() > 0 else features

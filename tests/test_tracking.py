@@ -15,6 +15,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from own_parts import Branching
 from support import PAPRIKA, ROOT, free_port, logged_model, stored_files
 
 import ray_paprika
@@ -22,6 +23,7 @@ from ray_paprika.credentials import without_credentials
 from ray_paprika.errors import UserError
 from ray_paprika.settings.load import load_config
 from ray_paprika.tracking.model import ModelCard
+from ray_paprika.tracking.readiness import require_ready
 from ray_paprika.tracking.runs import Run, parameters
 
 SECRET = "s3cr@t/w0rd"
@@ -130,6 +132,33 @@ def test_a_cut_store_is_set_aside(logged, tmp_path):
     assert [file.read_bytes() for file in tmp_path.glob("mlflow.db.damaged-*")] == [half]
 
 
+def test_the_same_model_is_never_registered_twice(logged, tmp_path):
+    output = shutil.copytree(logged[0], tmp_path / "out")
+    with run_in(output) as run:
+        run.log_adapter(ModelCard(f"{output}/adapter", 0, "With more trials", {}), "kept")
+    [version] = run.client.search_model_versions("name = 'kept'")
+    assert version.description == "With more trials"
+
+
+def test_an_adapter_that_cannot_be_exported_costs_only_its_model(tmp_path, capfd):
+    Branching("own_parts:Branching", 4).save(f"{tmp_path}/adapter")
+    with run_in(tmp_path) as run:
+        run.log_adapter(ModelCard(f"{tmp_path}/adapter", 0, "A model", {}), "never")
+        run.log_metrics((0, {"later": 1}))
+    logged = run.client.get_run(run.id)
+    assert (logged.info.status, logged.data.metrics) == ("FINISHED", {"later": 1})
+    assert "torch.export cannot trace" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["check", "run", "sweep"])
+def test_a_missing_database_driver_is_found_before_any_work(command, project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    sweep = [ROOT / "tune_configs/quick.yaml"] if command == "sweep" else []
+    with pytest.raises(UserError, match=r"lacks the driver.*pip install 'psycopg\[binary\]'"):
+        getattr(ray_paprika, command)(project, *sweep, f"tracking.uri=postgresql://127.0.0.1:{free_port()}/a")
+    assert not list(project.parent.glob("out/*/*/manifest.json"))
+
+
 @given(
     st.text(min_size=1).filter(lambda text: "\n" not in text), st.sampled_from(["http", "postgresql+psycopg"])
 )
@@ -156,10 +185,12 @@ def test_a_store_that_fails_shows_no_password(scheme, from_environment, tmp_path
     if from_environment:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with run_in(tmp_path, *([] if from_environment else [f"tracking.uri={uri}"])) as run:
+        print(run.outputs())
     try:
-        with run_in(tmp_path, *([] if from_environment else [f"tracking.uri={uri}"])) as run:
-            print(run.outputs())
-    except UserError as error:  # the database's driver is not installed
+        require_ready(run.config)
+    except UserError as error:
+        assert scheme == "nonsense"  # the others are only away
         print(error)
     printed = "".join(capfd.readouterr())
     assert "failed" in printed and "s3cr" not in printed

@@ -1,6 +1,5 @@
 """Validating every input, and estimating what a run needs. Starts no Ray."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,7 +21,9 @@ from ray_paprika.pipeline.tasks import corpus_tasks, read_corpus_steps
 from ray_paprika.readers.features import require_one_encoder
 from ray_paprika.readers.scale import require_same_scale
 from ray_paprika.readers.shards import lengths_of
+from ray_paprika.runtime import allowance
 from ray_paprika.settings.schema import Config
+from ray_paprika.tracking.readiness import require_ready
 
 LABEL_BYTES = 200  # per segment, matches included
 RAY_BYTES, PROCESS_BYTES = 1.5e9, 0.6e9
@@ -30,6 +31,7 @@ RAY_BYTES, PROCESS_BYTES = 1.5e9, 0.6e9
 
 def check(config: Config) -> dict[str, Any]:
     """Stops wherever a run would, by the same functions. A project that only predicts needs no corpus."""
+    require_ready(config)
     sources = Sources()
     annotations = sources.annotations(config)
     selections = [sources.benchmark(config, name) for name in annotations]
@@ -120,7 +122,7 @@ def estimate(
     weights = 4 * head_weights(width, objectives, config.pretrain)
     copies = 1 + bool(config.corpus.video_folder)
     disk = copies * corpus + LABEL_BYTES * segments[0] + benchmarks + 3 * weights + 8 * width * steps
-    actors = config.resources.actors or config.resources.cpus or os.cpu_count() or 1
+    actors = config.resources.actors or config.resources.cpus or allowance.cpus()
     matching = actors * (PROCESS_BYTES + 3 * 4 * width * steps)
     fitting = actors * (PROCESS_BYTES + fit_bytes(width, max(segments[1:], default=0))) * bool(benchmarks)
     held = min(corpus * config.pretrain.workers, config.resources.cache_gb * 1e9)

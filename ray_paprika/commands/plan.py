@@ -12,6 +12,7 @@ from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.load import flatten, load_config
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
+from ray_paprika.tracking.readiness import require_ready
 from ray_paprika.tracking.runs import Run, parameters
 
 UNRELATED = ("graph", "labels", "pretrain", "evaluate")
@@ -71,6 +72,7 @@ def label(config: str, *overrides: str) -> dict[str, Any]:
     settings = _load_with_extra(config, overrides)
     from ray_paprika.planning.stages.labels import pseudo_labels
 
+    require_ready(settings)
     labels = pseudo_labels(settings).build()
     figures = labels.manifest.model_dump(exclude_none=True) | {"without_frames_or_subtitles": labels.left_out}
     return {"labels": labels.folder, **figures, **_log(settings, "plan label", labels, figures)}
@@ -84,6 +86,7 @@ def train(config: str, *overrides: str) -> dict[str, Any]:
     from ray_paprika.planning.stages.make import LATEST
     from ray_paprika.planning.stages.train import PlannerStage
 
+    require_ready(settings)
     planner = PlannerStage(settings, *planner_data(settings)).build()
     storage.write_json(f"{settings.output}/{LATEST}", {"fingerprint": planner.fingerprint})
     split = "validation" if planner.splits.validation else "held_out"

@@ -18,6 +18,7 @@ from ray_paprika.sweeps.logbook import Logbook
 from ray_paprika.sweeps.standings import standings
 from ray_paprika.sweeps.trial_work import AdapterWork
 from ray_paprika.sweeps.trials import Trial, TrialMaker
+from ray_paprika.tracking.readiness import require_ready
 
 
 class SweepRunner:
@@ -34,6 +35,7 @@ class SweepRunner:
         return self.draws.trials
 
     def run(self) -> dict[str, Any]:
+        require_ready(self.config)
         with exclusive(f"{self.draws.folder}/.lock"):
             self.draws.resume()
             if not self.draws.complete:

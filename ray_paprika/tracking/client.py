@@ -12,11 +12,13 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ray_paprika import console
-from ray_paprika.errors import UserError
+from ray_paprika.settings.schema import Config
+from ray_paprika.store import storage
 from ray_paprika.store.locks import exclusive
 from ray_paprika.tracking.location import Store
 
 ARTIFACTS = "mlflow-artifacts"
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # else it opens on a page of traces
 CLIENT_SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
@@ -47,18 +49,42 @@ def open_client(store: Store) -> Any:
     """Call it while the store is `locked`, since two first uses of a SQLite file crash each other."""
     if store.file and not _is_usable(store.file):
         _create(store.file)
-    try:
-        client = mlflow_library().MlflowClient(store.uri, store.uri)
-    except (ImportError, ValueError) as error:
-        cure = f"Install {error.name}" if isinstance(error, ImportError) else "Check the URI"
-        raise UserError(f"Opening {store.shown} failed ({store.describe(error)}). {cure}.") from None
+    if store.is_database_server:
+        _knock(store)
+    client = mlflow_library().MlflowClient(store.uri, store.uri)
     if store.file:
         _follow_folder(client, store.file)
     return client
 
 
-def artifact_location(store: Store) -> str | None:
-    return (store.file.parent / ARTIFACTS).as_uri() if store.file else None
+def find_experiment(client: Any, store: Store, config: Config) -> str:
+    """The id of the config's experiment, which is made if it is new."""
+    name = config.tracking.experiment
+    if experiment := client.get_experiment_by_name(name):
+        return str(experiment.experiment_id)
+    return str(client.create_experiment(name, _artifact_location(store, config.output), EXPERIMENT_TAGS))
+
+
+def artifacts_at(location: str, store: Store) -> Any:
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    return get_artifact_repository(location, store.uri)
+
+
+def _artifact_location(store: Store, output: str) -> str | None:
+    """An MLflow server has its own. With a bare database, MLflow would take the current folder."""
+    if store.file:
+        return (store.file.parent / ARTIFACTS).as_uri()
+    if not store.is_database_server:
+        return None
+    return Path(output, ARTIFACTS).as_uri() if storage.is_local(output) else f"{output}/{ARTIFACTS}"
+
+
+def _knock(store: Store) -> None:
+    """MLflow would try for 100 seconds, even with a wrong password."""
+    import sqlalchemy
+
+    sqlalchemy.create_engine(store.uri, poolclass=sqlalchemy.NullPool).connect().close()
 
 
 def _is_usable(file: Path) -> bool:

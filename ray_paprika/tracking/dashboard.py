@@ -12,6 +12,7 @@ from ray_paprika.errors import UserError
 from ray_paprika.runtime.private import PRIVATE_SERVER
 from ray_paprika.tracking.client import locked, open_client
 from ray_paprika.tracking.location import Store
+from ray_paprika.tracking.readiness import mistake_behind
 from ray_paprika.tracking.runs import close_abandoned_runs
 
 
@@ -26,8 +27,12 @@ def serve(store: Store, experiment: str, port: int, browser: bool) -> None:
         )
     if _listening(port):
         raise UserError(f"Port {port} is taken. Choose another with --port.")
-    with locked(store):
-        client = open_client(store)
+    try:
+        with locked(store):
+            client = open_client(store)
+    except Exception as error:
+        away = UserError(f"Opening {store.shown} failed ({store.describe(error)}). Is the database up?")
+        raise mistake_behind(error, store) or away from None
     experiments = {found.name: found.experiment_id for found in client.search_experiments()}
     close_abandoned_runs(client, list(experiments.values()))
     shown = experiments.get(experiment, max(experiments.values()))

@@ -14,6 +14,7 @@ from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
 from ray_paprika.store.fingerprints import fingerprint
 
+URI_CURE = "Give http://host:port, postgresql://user@host/database or sqlite:///path/to/mlflow.db."
 SQLITE = "sqlite:///"
 SQLITE_OPTIONS = re.compile(r"(\?\w+=[^/]*)?$")
 
@@ -28,16 +29,13 @@ class Store:
         uri = config.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
         if not uri and storage.is_local(config.output):
             return cls.at(Path(config.output, "mlflow.db"))
-        if not uri:  # SQLite cannot live in S3. A rerun anywhere rebuilds this file from the output.
+        if not uri:  # SQLite cannot live in a bucket. A rerun anywhere rebuilds this file from the output.
             return cls.at(Path.home() / f".cache/ray_paprika/{fingerprint(config.output)}/mlflow.db")
         if uri.startswith(SQLITE):
             path, options = SQLITE_OPTIONS.split(uri.removeprefix(SQLITE), maxsplit=1)[:2]
             return cls.at(Path(resolve_path(unquote(path))), options or "")
         if ("://" not in uri or uri.startswith("file:")) and uri != "databricks":
-            raise UserError(
-                f"MLflow cannot log to {uri.rpartition('@')[2]!r}. "
-                "Give http://host:port or sqlite:///path/to/mlflow.db."
-            )
+            raise UserError(f"MLflow cannot log to {uri.rpartition('@')[2]!r}. {URI_CURE}")
         return cls(uri)
 
     @classmethod
@@ -46,10 +44,14 @@ class Store:
         return cls(SQLITE + escaped + options, file)
 
     @property
+    def is_database_server(self) -> bool:
+        return self.uri.partition("://")[0].partition("+")[0] in ("postgresql", "mysql", "mssql")
+
+    @property
     def shown(self) -> str:
         return self.uri if self.file else without_credentials(self.uri)
 
     def describe(self, error: Exception) -> str:
         """An error's text may quote any part of the URI, so beside a password only its kind is told."""
         kind = type(error).__name__
-        return f"{kind}: {str(error)[:100]}" if self.shown == self.uri else kind
+        return f"{kind}: {' '.join(str(error).split())[:300]}" if self.shown == self.uri else kind

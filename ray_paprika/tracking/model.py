@@ -11,11 +11,16 @@ from unittest import mock
 
 import numpy as np
 
+from ray_paprika import console
 from ray_paprika.tracking.client import mlflow_library
 from ray_paprika.tracking.location import Store
 
 if TYPE_CHECKING:
     from ray_paprika.pretraining.adapter import Adapter
+
+
+class NotExportable(Exception):
+    """A user's own adapter may do what a graph cannot hold. The store is not at fault."""
 
 
 class ModelCard(NamedTuple):
@@ -33,6 +38,9 @@ def log_adapter(store: Store, client: Any, run_id: str, card: ModelCard, registe
         model_id = next((model.model_id for model in logged if model.status == "READY"), None)
         try:
             model_id = model_id or _export(run.info, card)
+        except NotExportable as error:
+            console.warn(f"MLflow gets no model, since {error} The adapter is in {card.folder}.")
+            return
         finally:
             client.update_run(run_id, run.info.status)  # exporting ends the run
         client.set_logged_model_tags(model_id, {"mlflow.note.content": card.description})
@@ -52,6 +60,11 @@ def _register(client: Any, name: str, run_id: str, model_id: str, description: s
     except mlflow_library().MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
+    # A sweep that has grown may have the same best model, and a rerun may follow a failure just here.
+    for latest in client.get_registered_model(name).latest_versions:
+        if latest.source == f"models:/{model_id}":
+            client.update_model_version(name, latest.version, description)
+            return
     client.create_model_version(
         name, f"models:/{model_id}", run_id, description=description, model_id=model_id
     )
@@ -64,15 +77,19 @@ def save_model(path: str, mlflow_model: Any, adapter: "Adapter") -> None:
 
     mlflow = mlflow_library()
     one_video = Schema([TensorSpec(np.dtype("float32"), (-1, adapter.width))])
-    mlflow.pytorch.save_model(
-        adapter,
-        path,
-        mlflow_model=mlflow_model,
-        serialization_format="pt2",
-        signature=mlflow.models.ModelSignature(one_video, one_video),
-        input_example=np.ones((5, adapter.width), np.float32),
-        pip_requirements=[f"torch=={torch.__version__.partition('+')[0]}"],  # inferring them takes 10 s
-    )
+    try:
+        mlflow.pytorch.save_model(
+            adapter,
+            path,
+            mlflow_model=mlflow_model,
+            serialization_format="pt2",
+            signature=mlflow.models.ModelSignature(one_video, one_video),
+            input_example=np.ones((5, adapter.width), np.float32),
+            pip_requirements=[f"torch=={torch.__version__.partition('+')[0]}"],  # inferring them takes 10 s
+        )
+    except RuntimeError as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise NotExportable(f"torch.export cannot trace this adapter ({reason}).") from None
     # Left to choose, the pyfunc loader takes a GPU, and then refuses to move an exported graph to it.
     mlflow_model.flavors["python_function"]["config"] = {"device": "cpu"}
     mlflow_model.save(os.path.join(path, "MLmodel"))

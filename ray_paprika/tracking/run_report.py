@@ -11,6 +11,7 @@ from ray_paprika.reports import accuracy, explanation, label_accuracy, tables
 from ray_paprika.store.locks import exclusive
 from ray_paprika.tracking.descriptions import describe
 from ray_paprika.tracking.model import ModelCard
+from ray_paprika.tracking.readiness import require_ready
 from ray_paprika.tracking.runs import Run, parameters
 
 EXAMPLE_PICTURES = 3
@@ -18,6 +19,7 @@ EXAMPLE_PICTURES = 3
 
 def tracked(pipeline: Pipeline, evaluate: bool) -> dict[str, Any]:
     config, model = pipeline.config, pipeline.model
+    require_ready(config)
     imported = bool(config.pretrain.checkpoint)
     name = "checkpoint" if imported else f"{config.preset} {','.join(config.pretrain.objectives)}"
     run = Run(config, name, parameters(config), [model, pipeline.benchmarks])
@@ -30,6 +32,7 @@ def tracked(pipeline: Pipeline, evaluate: bool) -> dict[str, Any]:
     if not (run.recall(*enough) and model.finished):
         with exclusive(model / f".lock-{run.key}"), run:  # a twin command would log everything twice
             model.train(run.log_history)
+            run.try_again()
             if not run.holds(run.key) and not run.holds(evaluated):
                 _log_training(run, pipeline)
             if evaluate and not run.holds(evaluated):

@@ -7,7 +7,6 @@ and the same command logs everything once the store is back.
 import functools
 import os
 import socket
-import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +20,7 @@ from ray_paprika import console
 from ray_paprika.settings.load import flatten
 from ray_paprika.settings.schema import Config
 from ray_paprika.store.fingerprints import fingerprint
-from ray_paprika.tracking.client import artifact_location, locked, mlflow_library, open_client
+from ray_paprika.tracking.client import artifacts_at, find_experiment, locked, mlflow_library, open_client
 from ray_paprika.tracking.location import Store
 from ray_paprika.tracking.record import Record
 
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 
 KEY_TAG, OWNER_TAG, COMPLETE_TAG = "paprika.key", "paprika.owner", "paprika.complete"
 DESCRIPTION_TAG = "mlflow.note.content"
-EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # else it opens on a page of traces
 LONGEST_PARAMETER, LONGEST_TAG = 500, 5000
 Method = TypeVar("Method", bound=Callable[..., None])
 
@@ -56,12 +54,10 @@ def close_abandoned_runs(client: Any, experiments: list[str]) -> None:
 def _best_effort(method: Method) -> Method:
     @functools.wraps(method)
     def guarded(run: "Run", *arguments: Any, **options: Any) -> None:
-        from sqlalchemy.exc import SQLAlchemyError
-
         try:
             if not run.lost:
                 method(run, *arguments, **options)
-        except (mlflow_library().MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
+        except Exception as error:  # the library of each database and cloud has errors of its own
             run.lost = True
             console.warn(
                 f"MLflow at {run.uri} failed ({run.store.describe(error)}). "
@@ -77,7 +73,7 @@ class Run:
     def __init__(
         self, config: Config, name: str, params: Mapping[str, str], identity: Any, parent: "Run | None" = None
     ) -> None:
-        self.store, self.experiment = Store.of(config), config.tracking.experiment
+        self.config, self.store = config, Store.of(config)
         self.uri = self.store.shown
         self.name, self.params, self.parent = name, params, parent
         self.record: Record = parent.record if parent else Record(self.store.file)
@@ -85,7 +81,9 @@ class Run:
         portable = {
             key: value for key, value in params.items() if not (os.path.isabs(value) or "://" in value)
         }
-        self.key: str = fingerprint([self.experiment, name, portable, identity, parent and parent.key])
+        self.key: str = fingerprint(
+            [config.tracking.experiment, name, portable, identity, parent and parent.key]
+        )
         self.client: Any = None
         self.experiment_id: str = ""
         self.id: str | None = None
@@ -110,6 +108,12 @@ class Run:
 
     __enter__ = open
 
+    def try_again(self) -> None:
+        """For after a long piece of work: a store that was away for a moment of it may be back."""
+        if self.lost:
+            self.is_open = False
+            self.open()
+
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
         self.end("FINISHED" if kind is None else "FAILED" if issubclass(kind, Exception) else "KILLED")
 
@@ -121,7 +125,8 @@ class Run:
             else:
                 self.record.read()
                 self.client = open_client(self.store)
-                self.experiment_id = self._experiment_id()
+                self.experiment_id = find_experiment(self.client, self.store, self.config)
+                close_abandoned_runs(self.client, [self.experiment_id])
             found = self.client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{self.key}'")
             run = found[0] if found else self._create()
         self.id, self.tags, self._reached = run.info.run_id, run.data.tags, True
@@ -140,14 +145,6 @@ class Run:
         if self.parent:
             tags["mlflow.parentRunId"] = str(self.parent.id)
         return self.client.create_run(self.experiment_id, None, tags, self.name)
-
-    def _experiment_id(self) -> str:
-        experiment = self.client.get_experiment_by_name(self.experiment)
-        if experiment is None:
-            location = artifact_location(self.store)
-            return str(self.client.create_experiment(self.experiment, location, EXPERIMENT_TAGS))
-        close_abandoned_runs(self.client, [experiment.experiment_id])
-        return str(experiment.experiment_id)
 
     def holds(self, content: str) -> bool:
         return self.tags.get(COMPLETE_TAG) == content
@@ -179,9 +176,7 @@ class Run:
     @_best_effort
     def log_file(self, name: str, data: bytes) -> None:
         # The client remembers each run's folder, which would outlive a copy of the project.
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-        artifacts = get_artifact_repository(self._artifact_uri, self.store.uri)
+        artifacts = artifacts_at(self._artifact_uri, self.store)
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, Path(name).name)
             file.write_bytes(data)
