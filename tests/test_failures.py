@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import mlflow
@@ -14,6 +16,8 @@ import pytest
 from processes import CHECKPOINTS, MATCHES, TRAINING, on_loopback_alone, stamps, started
 from support import ROOT, label_rows, paprika_json, wait_for
 
+from ray_paprika.errors import UserError
+from ray_paprika.runtime.capacity import Slots
 from ray_paprika.simulation.corpus import numbered_articles, simulate
 from ray_paprika.store import drafts
 
@@ -85,6 +89,35 @@ def test_a_run_outlives_a_killed_training_worker(config, undisturbed, tmp_path):
         printed, said = driver.communicate()
     assert re.search("goes on from update [1-9]", said)
     assert same_adapter(json.loads(printed), undisturbed)
+
+
+def test_ctrl_c_during_training_is_no_success(ray_session, tmp_path):
+    from ray_paprika.runtime.workers import run_workers
+
+    driver = os.getpid()
+
+    def press_ctrl_c(device):
+        os.kill(driver, signal.SIGINT)
+        time.sleep(600)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        run_workers(press_ctrl_c, Slots(1, 1, 0), str(tmp_path))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_one_workers_refusal_ends_the_others(ray_session, tmp_path):
+    from ray_paprika.runtime.workers import run_workers
+
+    def loop(device):
+        import torch.distributed as dist
+
+        if dist.get_rank() == 0:
+            raise UserError("The disk is full.")
+        dist.barrier()
+
+    with pytest.raises(UserError, match=r"^The disk is full"):
+        run_workers(loop, Slots(2, 1, 0), str(tmp_path))
 
 
 def test_a_driver_killed_in_each_stage_resumes(config, undisturbed, tmp_path):

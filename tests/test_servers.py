@@ -12,7 +12,7 @@ from pathlib import Path
 import mlflow
 import psutil
 import pytest
-from processes import CHECKPOINTS, TRAINING, on_loopback_alone, stamps
+from processes import CHECKPOINTS, on_loopback_alone, stamps
 from servers import mlflow_server
 from support import ROOT, free_port, paprika, paprika_json, wait_for
 
@@ -80,7 +80,7 @@ def test_the_manuals_job_beside_another_ray(tmp_path, ray_session):
 def test_an_mlflow_server_that_goes_away_loses_no_training(tmp_path):
     config, port = simulate(tmp_path, demo_articles(), videos=60, annotate=False), free_port()
     uri = f"http://127.0.0.1:{port}"
-    command = "pretrain", config, f"output={tmp_path}/out", f"tracking.uri={uri}", *TRAINING
+    command = "pretrain", config, f"output={tmp_path}/out", f"tracking.uri={uri}", *SHORT_RUN
 
     def server():
         return mlflow_server(tmp_path, port, "--backend-store-uri", "sqlite:///server.db")

@@ -132,6 +132,23 @@ def test_a_cut_store_is_set_aside(logged, tmp_path):
     assert [file.read_bytes() for file in tmp_path.glob("mlflow.db.damaged-*")] == [half]
 
 
+def test_a_store_that_was_away_during_training_gets_all_of_it(logged, tmp_path, monkeypatch):
+    history = [{"update": update, "loss": 1.0} for update in range(3)]
+    with run_in(shutil.copytree(logged[0], tmp_path / "out"), "seed=2") as run:
+        run.log_history(history[:1])
+        with monkeypatch.context() as patch:
+            patch.setattr(run, "client", None)
+            run.log_history(history[:2])
+        assert run.lost
+        run.try_again()
+        run.log_history(history)
+    assert [point.step for point in run.client.get_metric_history(run.outputs()["mlflow_run"], "loss")] == [
+        0,
+        1,
+        2,
+    ]
+
+
 def test_the_same_model_is_never_registered_twice(logged, tmp_path):
     output = shutil.copytree(logged[0], tmp_path / "out")
     with run_in(output) as run:

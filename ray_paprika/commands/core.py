@@ -3,9 +3,11 @@
 `config` is the path of a settings file, and each override is a string such as `"labels.hops=2"`.
 """
 
+import contextlib
 import dataclasses
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.readers.listing import find_files
 from ray_paprika.readers.naming import FEATURE_SUFFIXES, VIDEO_SUFFIXES
 from ray_paprika.reports import explanation
+from ray_paprika.runtime.failures import explained
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.load import load_config
 from ray_paprika.store import storage
@@ -53,6 +56,7 @@ def check(config: PathLike, *overrides: str) -> Result:
     return check_inputs(load_config(config, overrides))
 
 
+@explained()
 def extract(config: PathLike, *overrides: str) -> Result:
     """Encode the video files of the corpus and the benchmarks."""
     settings = load_config(config, overrides)
@@ -65,6 +69,7 @@ def extract(config: PathLike, *overrides: str) -> Result:
     return {"videos": len(set().union(*done)), "encoder": settings.encoder_name, "features": folders[0]}
 
 
+@explained()
 def load_graph(config: PathLike, *overrides: str) -> ProceduralGraph:
     """The graph; `.to_networkx()` gives it as a DiGraph, and `.preconditions` says which order matters."""
     pipeline = _pipeline(config, overrides)
@@ -72,6 +77,7 @@ def load_graph(config: PathLike, *overrides: str) -> ProceduralGraph:
     return dataclasses.replace(graph, preconditions=pipeline.order.build().preconditions())
 
 
+@explained()
 def export_graph(config: PathLike, *overrides: str) -> Result:
     """Write the graph and the preconditions. Without a corpus the graph holds the articles' edges only."""
     pipeline = _pipeline(config, overrides)
@@ -89,16 +95,19 @@ def export_graph(config: PathLike, *overrides: str) -> Result:
     return {"statistics": graph.statistics()} | pipeline.graph_outputs() | files
 
 
+@explained()
 def label(config: PathLike, *overrides: str) -> Result:
     """Build the graph and label every segment of the corpus."""
     return _pipeline(config, overrides).label_outputs()
 
 
+@explained()
 def pretrain(config: PathLike, *overrides: str) -> Result:
     """Train the adapter on the labels."""
     return tracked(_pipeline(config, overrides), evaluate=False)
 
 
+@explained()
 def evaluate(config: PathLike, *overrides: str) -> Result:
     """Compare raw and pretrained features on the benchmarks."""
     pipeline = _pipeline(config, overrides)
@@ -106,17 +115,21 @@ def evaluate(config: PathLike, *overrides: str) -> Result:
     return tracked(pipeline, evaluate=True)
 
 
+@explained()
 def run(config: PathLike, *overrides: str) -> Result:
     """Label, pretrain and, if there are benchmarks, evaluate."""
     pipeline = _pipeline(config, overrides)
     return tracked(pipeline, evaluate=bool(pipeline.config.benchmarks))
 
 
+@explained()
 def sweep(config: PathLike, sweep: PathLike, *overrides: str) -> Result:
     """Run the trials of a sweep file in Ray Tune."""
-    return SweepRunner(resolve_path(config), resolve_path(sweep), overrides).run()
+    with contextlib.redirect_stdout(sys.stderr):  # Tune prints, however quiet it is told to be
+        return SweepRunner(resolve_path(config), resolve_path(sweep), overrides).run()
 
 
+@explained()
 def explain(config: PathLike, video: str, segment: int, *overrides: str) -> Result:
     """A corpus segment's labels in words, and a picture of its part of the graph."""
     from ray_paprika.reports.label_picture import label_picture
@@ -142,6 +155,7 @@ def explain(config: PathLike, video: str, segment: int, *overrides: str) -> Resu
     return {"video_id": video, "segment": segment, **known, "explanation": words, "picture": picture}
 
 
+@explained()
 def predict(config: PathLike, videos: PathLike, *overrides: str) -> Result:
     """The task, the timeline of steps and the likely next steps of unseen videos. Starts no Ray."""
     from ray_paprika.pipeline.predict import predict_files
@@ -149,6 +163,7 @@ def predict(config: PathLike, videos: PathLike, *overrides: str) -> Result:
     return predict_files(load_config(config, overrides), resolve_path(videos))
 
 
+@explained()
 def encode(config: PathLike, videos: PathLike, *overrides: str) -> Result:
     """The trained adapter's features of a file or a folder, of features or of videos."""
     from ray_paprika.pipeline.encode import encode_files
@@ -160,6 +175,7 @@ def encode(config: PathLike, videos: PathLike, *overrides: str) -> Result:
     return encode_files(pipeline.knowledge, pipeline.model.build(), path, files)
 
 
+@explained()
 def search(config: PathLike, text: str, *overrides: str, hits: int = 10) -> Result:
     """The corpus's best moments for a step's name, or for any phrase."""
     from ray_paprika.pipeline.search import search_corpus

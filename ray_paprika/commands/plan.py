@@ -8,6 +8,7 @@ from ray_paprika.planning.alignment import align
 from ray_paprika.planning.metrics import pair_by_id
 from ray_paprika.planning.plans import Plan, read_plans
 from ray_paprika.planning.stages.scores import score_plans
+from ray_paprika.runtime.failures import explained
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.load import flatten, load_config
 from ray_paprika.settings.schema import Config
@@ -18,6 +19,7 @@ from ray_paprika.tracking.runs import Run, parameters
 UNRELATED = ("graph", "labels", "pretrain", "evaluate")
 
 
+@explained()
 def score(
     predicted: str, reference: str, *overrides: str, config: str | None = None, show: Sequence[str] = ()
 ) -> dict[str, Any]:
@@ -46,6 +48,7 @@ def score(
     return {**summary, **({"alignments": shown} if shown else {})}
 
 
+@explained()
 def make(
     config: str,
     objective: str,
@@ -67,6 +70,7 @@ def make(
     return make_plan(settings, request, trained_planner(settings) if use_planner else None)
 
 
+@explained()
 def label(config: str, *overrides: str) -> dict[str, Any]:
     """Write pseudo labels for the benchmarks' videos, score them and have them rated."""
     settings = _load_with_extra(config, overrides)
@@ -78,6 +82,7 @@ def label(config: str, *overrides: str) -> dict[str, Any]:
     return {"labels": labels.folder, **figures, **_log(settings, "plan label", labels, figures)}
 
 
+@explained()
 def train(config: str, *overrides: str) -> dict[str, Any]:
     """Train the planner, and score it beside the untuned model and the generic plans."""
     settings = _load_with_extra(config, overrides)

@@ -1,8 +1,10 @@
 """Saying why Ray gave up on some work, and what to do about it."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from ray_paprika.errors import UserError
 
@@ -20,7 +22,8 @@ KNOWN_FAILURES = [
         LESS_MEMORY,
     ),
     (
-        r"node has died|node died|node (was|has been) (terminated|marked)|raylet died|preempt",
+        r"node has died|node died|node (was|has been) (terminated|marked)|raylet died|node preemption"
+        r"|object .* cannot be reconstructed|failed to retrieve object",
         "a node was lost",
         "See to the cluster's nodes.",
     ),
@@ -32,30 +35,31 @@ KNOWN_FAILURES = [
 ]
 
 
-def diagnose(error: BaseException) -> tuple[str, str]:
-    """The cause and the cure. Of an unknown failure, the end of its text stands for the cause."""
-    text = str(error).strip()
+class Diagnosis(NamedTuple):
+    cause: str
+    cure: str
+
+
+def diagnose(error: BaseException) -> Diagnosis | None:
     for pattern, cause, cure in KNOWN_FAILURES:
-        if re.search(pattern, text, re.IGNORECASE):
-            return cause, f"{cure} {GOES_ON}"
-    return text[-2000:], GOES_ON
+        if re.search(pattern, str(error), re.IGNORECASE):
+            return Diagnosis(cause, cure)
+    return None
+
+
+def in_one_line(error: BaseException) -> str:
+    if known := diagnose(error):
+        return f"{known.cause}. {known.cure}"
+    return str(error).strip().rpartition("\n")[2]
 
 
 @contextmanager
-def explained(title: str) -> Iterator[None]:
-    """Ray has tried again by the time that it reports a lost process, so the command ends with the cure."""
-    from ray import exceptions
-
-    lost = (
-        exceptions.OutOfMemoryError,
-        exceptions.WorkerCrashedError,
-        exceptions.RayActorError,
-        exceptions.NodeDiedError,
-        exceptions.LocalRayletDiedError,
-        exceptions.ObjectLostError,
-    )
+def explained() -> Iterator[None]:
+    """Around a command. Ray has tried again by the time that it reports a lost process."""
     try:
         yield
-    except lost as error:
-        cause, cure = diagnose(error)
-        raise UserError(f"{title} failed again and again: {cause}. {cure}") from None
+    except Exception as error:
+        ray = sys.modules.get("ray")
+        if ray and isinstance(error, ray.exceptions.RayError) and diagnose(error):
+            raise UserError(f"The work stopped, since {in_one_line(error)} {GOES_ON}") from None
+        raise

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.runtime.capacity import Slots
-from ray_paprika.runtime.failures import GOES_ON, diagnose
+from ray_paprika.runtime.failures import GOES_ON, diagnose, in_one_line
 from ray_paprika.runtime.parallel import ATTEMPTS
 
 MOST_WAITS = 30  # Ray Train waits a minute each time
@@ -42,17 +42,17 @@ def keep_training(
             console.say(f"{title} is waiting for room for {_in_words(workers)}")
             workers = _what_is_left(title, slots)
         except WorkersLost as error:
-            cause, cure = diagnose(error)
+            known = diagnose(error)
             before, saved = saved, saved_update()
             failures, waits = (failures + 1 if saved == before else 1), 0
             if failures == ATTEMPTS:
+                why = in_one_line(error) if known else str(error).strip()[-2000:]
                 raise UserError(
-                    f"{title} failed {ATTEMPTS} times without progress: {cause}. {cure}"
+                    f"{title} failed {ATTEMPTS} times without progress: {why} {GOES_ON}"
                 ) from None
             workers = _what_is_left(title, slots)
-            last_line = cause.rpartition("\n")[2]
             console.warn(
-                f"{title} was interrupted ({last_line}), "
+                f"{title} was interrupted ({known.cause if known else in_one_line(error)}), "
                 f"and goes on from update {saved:,} with {_in_words(workers)}."
             )
 

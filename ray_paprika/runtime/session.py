@@ -25,7 +25,7 @@ UPLOADED_FOLDER = "/runtime_resources/working_dir_files/"
 SHARED_STORAGE_CURE = "Use an s3:// or gs:// URI, or a path that every node mounts."
 RAY_SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.3",
-    "RAY_task_oom_retries": "3",  # else a task that is too large for any node is tried for ever
+    "RAY_task_oom_retries": "8",  # in three minutes; else a task too large for any node is tried for ever
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",

@@ -12,6 +12,7 @@ from ray.tune.schedulers import ASHAScheduler
 
 from ray_paprika.errors import UserError
 from ray_paprika.runtime import capacity, session
+from ray_paprika.runtime.failures import in_one_line
 from ray_paprika.runtime.parallel import ATTEMPTS
 from ray_paprika.runtime.private import restore_user_proxy
 from ray_paprika.settings.schema import Config
@@ -153,7 +154,7 @@ class _Relay(tune.Callback):
         self._ended(trial, trial.last_result.get("refusal"))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._ended(trial, str(trial.get_error()).strip().rpartition("\n")[2])
+        self._ended(trial, in_one_line(trial.get_error()))
 
     def _ended(self, trial: Any, error: str | None) -> None:
         self.feed.running -= 1
