@@ -16,6 +16,7 @@ from support import wait_for
 
 from ray_paprika.errors import UserError
 from ray_paprika.pipeline.digests import file_digest
+from ray_paprika.readers import hdf5, large_json
 from ray_paprika.readers.listing import find_files
 from ray_paprika.readers.naming import FEATURE_SUFFIXES, VIDEO_SUFFIXES
 from ray_paprika.readers.video import read_clips
@@ -94,6 +95,20 @@ def test_a_failed_request_is_never_taken_for_a_damaged_or_missing_file(s3, tmp_p
     ]:
         with pytest.raises(OSError, match=r"^Cannot reach s3://videos/cut/.*AWS_\* credentials"):
             read()
+
+
+def test_libraries_that_read_in_steps_get_the_files_content(s3, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["video"] = np.arange(12.0).reshape(3, 4)
+    s3.client.upload_file(str(tmp_path / "a.h5"), "videos", "a.h5")
+    [video] = find_files("s3://videos/a.h5", FEATURE_SUFFIXES)
+    np.testing.assert_equal(list(hdf5.read_arrays(video.path).values()), [np.arange(12.0).reshape(3, 4)])
+
+    content = {f"vidéo {number}": [number] * 100 for number in range(1000)}
+    storage.write_json("s3://videos/a.json", content)
+    s3.answered.clear()
+    assert dict(large_json.members("s3://videos/a.json")) == content
+    assert len(s3.answered) <= 4
 
 
 def test_another_kind_of_uri_is_refused():

@@ -102,6 +102,7 @@ def test_ray_starts_within_a_batch_jobs_limits_and_long_tmpdir(tmp_path):
     scratch = tmp_path / ("a long name " * 10)
     scratch.mkdir()
     environment = os.environ | {"TMPDIR": str(scratch), "CUDA_VISIBLE_DEVICES": "1,3"}
+    environment.pop("RAY_TMPDIR", None)
     one_core = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
     command = [*one_core, sys.executable, "-c", FOUR_CARDS + START, tmp_path]
     resources = json.loads(subprocess.check_output(command, env=environment))

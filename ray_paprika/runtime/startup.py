@@ -34,7 +34,9 @@ def limit_object_store() -> None:
 def start_private(cpus: int | None) -> None:
     import ray
 
-    _shorten_temporary_folder()
+    temporary = os.path.abspath(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp")
+    if len(os.fsencode(temporary)) > LONGEST_TEMPORARY_FOLDER:
+        _shorten(temporary)
     os.environ.update(private_environment(), RAY_enable_metrics_collection="0")  # nobody reads them
     ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # it read the environment on import
     try:
@@ -48,7 +50,7 @@ def start_private(cpus: int | None) -> None:
     except Exception as error:
         raise UserError(
             f"Ray could not start: {_gist(error)} Most often the machine is too busy, or short of memory or "
-            f"disk. Ray's own logs are in {os.environ['RAY_TMPDIR']}/ray. Then run the same command again."
+            f"disk. Ray's own logs are in {temporary}/ray. Then run the same command again."
         ) from None
     finally:
         restore_user_proxy()
@@ -63,17 +65,13 @@ def _start_once(ray: Any, cpus: int | None) -> None:
         raise
 
 
-def _shorten_temporary_folder() -> None:
+def _shorten(folder: str) -> None:
     """By a link, so that Ray's logs and spilled objects stay on the disk that the user chose."""
-    folder = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
-    folder = os.path.abspath(folder)
-    if len(os.fsencode(folder)) > LONGEST_TEMPORARY_FOLDER:
-        os.makedirs(folder, exist_ok=True)
-        own = tempfile.mkdtemp(prefix="paprika-", dir="/tmp")
-        atexit.register(shutil.rmtree, own, ignore_errors=True)
-        os.symlink(folder, f"{own}/t")
-        folder = f"{own}/t"
-    os.environ["RAY_TMPDIR"] = folder
+    os.makedirs(folder, exist_ok=True)
+    own = tempfile.mkdtemp(prefix="paprika-", dir="/tmp")
+    atexit.register(shutil.rmtree, own, ignore_errors=True)
+    os.symlink(folder, f"{own}/t")
+    os.environ["RAY_TMPDIR"] = f"{own}/t"
 
 
 def join(address: str) -> None:

@@ -136,7 +136,7 @@ def _open(path: str) -> pa.NativeFile:
             raise UserError(f"{path} does not exist. Check the path.") from None
 
 
-def open_file(path: str) -> pa.NativeFile | BucketFile:
+def open_file(path: str) -> Any:
     """A binary file that also has `size()` and `read_at(count, start)`."""
     return _open(path) if is_local(path) else BucketFile(path, _open(path))
 
