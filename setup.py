@@ -2,12 +2,12 @@ from setuptools import find_packages, setup
 
 # `make test-versions` tests each lower bound. A comment says what an older release lacks.
 VIDEO = [
-    "av>=14",
+    "av>=17.1",
     "pillow>=10.3",
     "sentencepiece>=0.2",
     "transformers>=5",  # features as `pooler_output`
 ]
-PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.17"]
+PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.18"]
 REVIEW_PAGE = [f"reports/review/*.{kind}" for kind in ("html", "css", "js")]
 DEV = [
     "boto3",
@@ -35,9 +35,9 @@ setup(
     package_data={"ray_paprika": ["py.typed", "simulation/demo_articles/*.md", *REVIEW_PAGE]},
     install_requires=[
         "extruct>=0.17",
-        "filelock>=3.13",
+        "filelock>=3.24.2",
         "h5py>=3.11",
-        "lxml>=5.2",
+        "lxml>=6.1.1",
         "mammoth>=1.11",
         "markdown-it-py>=3",
         "matplotlib>=3.8.4",
@@ -50,17 +50,17 @@ setup(
         "psutil>=6",
         "pyarrow>=17",
         "pycountry>=24.6",
-        "pydantic>=2.7",
+        "pydantic>=2.10",  # subclasses of str as literals
         "pyyaml>=6.0.1",
-        "ray[train,data,tune,default]>=2.51",
+        "ray[train,data,tune,default]>=2.52",  # token authentication
         "rich>=13.7",
         "safetensors>=0.4.3",
         "scikit-learn>=1.5",
-        "scipy>=1.13",
+        "scipy>=1.15",  # shortest paths with 64-bit indices
         "sqlalchemy>=2.1",  # reads escaped paths in SQLite URIs
         "torch>=2.8",  # exporting the adapter for MLflow
         "typer>=0.16",
-        "webvtt-py>=0.5",
+        "webvtt-py>=0.5.1",
         "xxhash>=3.4",
     ],
     extras_require={"video": VIDEO, "planning": PLANNING, "dev": PLANNING + DEV},

@@ -379,7 +379,8 @@ def test_steps_that_the_model_cannot_read_merge_only_by_their_words(tmp_path):
 
     letters = "abcdefghijklmnopqrstuvwxyzсоль盐撒"
     words = ["[UNK]", "boil", "heat", "the", "water", *letters, *(f"##{letter}" for letter in letters)]
-    transformers.BertTokenizer({word: n for n, word in enumerate(words)}).save_pretrained(tmp_path)
+    vocabulary = {word: n for n, word in enumerate(words)}
+    transformers.BertTokenizer(vocabulary, do_lower_case=True).save_pretrained(tmp_path)
     articles = [
         [A, "Heat the water", "撒盐"],
         ["搅拌", "撒盐。", "Соль"],
