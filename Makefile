@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo ui test test-cluster lint bench
+.PHONY: install demo ui test test-cluster test-versions lint bench
 
 install: .venv/.installed
 
@@ -20,7 +20,10 @@ test: install
 	$(BIN)/pytest -m "not slow"
 
 test-cluster: install
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m "slow and not versions"
+
+test-versions: install
+	$(BIN)/pytest -m versions -k "$(ONLY)"
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,9 +5,9 @@ VIDEO = [
     "av>=17.1",
     "pillow>=10.3",
     "sentencepiece>=0.2",
-    "transformers>=5",  # features as `pooler_output`
+    "transformers>=5.5",  # the planner's pictures without torchvision
 ]
-PLANNING = [*VIDEO, "openai>=1.50", "peft>=0.18"]
+PLANNING = [*VIDEO, "openai>=1.56", "peft>=0.18"]
 REVIEW_PAGE = [f"reports/review/*.{kind}" for kind in ("html", "css", "js")]
 DEV = [
     "boto3",
@@ -60,7 +60,7 @@ setup(
         "sqlalchemy>=2.1",  # reads escaped paths in SQLite URIs
         "torch>=2.8",  # exporting the adapter for MLflow
         "typer>=0.16",
-        "webvtt-py>=0.5.1",
+        "webvtt-py>=0.6",  # empty cues
         "xxhash>=3.4",
     ],
     extras_require={"video": VIDEO, "planning": PLANNING, "dev": PLANNING + DEV},
