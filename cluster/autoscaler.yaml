@@ -1,6 +1,7 @@
 # ray up cluster/autoscaler.yaml. CPU nodes label and GPU nodes train; both leave when idle.
-# Push the image to your registry and name it below. Submit jobs with the overrides of rayjob.yaml.
+# First deploy aws-roles.yaml, push the image to your registry, and name it below.
 cluster_name: paprika
+auth_mode: token  # `ray up` gives your own token to every node
 max_workers: 12
 idle_timeout_minutes: 5
 
@@ -13,7 +14,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: ray-paprika:0.1.0
+  image: my-registry/ray-paprika:0.2.0
   container_name: paprika
   run_options: ["--ulimit nofile=65536:65536"]
 
@@ -23,6 +24,9 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       InstanceType: m6i.xlarge
+      # It has Docker and a current NVIDIA driver. The driver of Ray's default is too old for torch.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
+      IamInstanceProfile: {Name: paprika-head}
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
   labelling:
@@ -31,19 +35,25 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: c7a.4xlarge
-      IamInstanceProfile: {Name: paprika-s3}  # yours, with access to the bucket
+      ImageId: *image
+      IamInstanceProfile: {Name: paprika-worker}
       BlockDeviceMappings: *disk
   training:
     min_workers: 0
     max_workers: 4
     resources: {}
+    docker:
+      worker_run_options: ["--gpus all"]  # else the container sees none
     node_config:
       InstanceType: g6.2xlarge
-      IamInstanceProfile: {Name: paprika-s3}
+      ImageId: *image
+      IamInstanceProfile: {Name: paprika-worker}
       BlockDeviceMappings: *disk
 
 cluster_synced_files: []
+initialization_commands: []  # these run on each host; for a private registry, put `docker login` here
 setup_commands: []  # the image has everything
+head_setup_commands: []
 head_start_ray_commands:
   - ray stop
   - ray start --head --port=6379 --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml

@@ -1,5 +1,5 @@
-# kubectl apply -f cluster/rayjob.yaml, with the KubeRay operator installed.
-# Change the image, the bucket and the MLflow address. The secret holds the AWS_* variables.
+# kubectl apply -f cluster/rayjob.yaml, with KubeRay 1.5.1 or later, and mlflow.yaml in the same namespace.
+# Change the image and the bucket. The secret holds the AWS_* variables.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -13,6 +13,7 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token}  # KubeRay makes the token, without which the head exits
     enableInTreeAutoscaling: true
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}
@@ -20,7 +21,7 @@ spec:
         spec:
           containers:
             - name: head
-              image: ray-paprika:0.1.0
+              image: my-registry/ray-paprika:0.2.0
               envFrom: [{secretRef: {name: paprika-s3}}]
               resources:
                 limits: {cpu: "4", memory: 16Gi}
@@ -34,7 +35,7 @@ spec:
           spec:
             containers:
               - name: worker
-                image: ray-paprika:0.1.0
+                image: my-registry/ray-paprika:0.2.0
                 envFrom: [{secretRef: {name: paprika-s3}}]
                 resources:
                   limits: {cpu: "15", memory: 30Gi}
@@ -47,7 +48,7 @@ spec:
           spec:
             containers:
               - name: worker
-                image: ray-paprika:0.1.0
+                image: my-registry/ray-paprika:0.2.0
                 envFrom: [{secretRef: {name: paprika-s3}}]
                 resources:
                   limits: {cpu: "7", memory: 28Gi, nvidia.com/gpu: "1"}

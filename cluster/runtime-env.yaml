@@ -1,34 +1,11 @@
 # For `ray job submit --runtime-env`, run from the checkout, on a cluster that has Ray and nothing else.
-# A cluster built from the Dockerfile, or started by start-local.sh, needs no runtime environment.
+# A cluster built from the Dockerfile, or started by a script here, needs no runtime environment.
 working_dir: .
-excludes: [.git, .venv, docs, tests, paprika-demo, paprika-output]
+excludes: [/.git, /.venv, /docs, /tests, /paprika-demo, /paprika-output]
+# Each node installs the uploaded checkout. Its own Ray stays, and so does any library that is new enough.
 pip:
-  - extruct
-  - filelock
-  - h5py
-  - lxml
-  - mammoth>=1.11
-  - markdown-it-py
-  - matplotlib
-  - mlflow==3.19.0
-  - networkx
-  - numpy>=2
-  - openpyxl
-  - optuna
-  - psutil
-  - pyarrow
-  - pycountry
-  - pydantic>=2.7
-  - pyyaml
-  - ray[train,data,tune,default]==2.61.0
-  - rich
-  - safetensors
-  - scikit-learn
-  - scipy
-  - sqlalchemy>=2.1
-  - torch==2.13.0
-  - typer
-  - webvtt-py
-  - xxhash
+  - ${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}[planning]
+config:
+  setup_timeout_seconds: 1800  # torch is a download of 3 GB
 env_vars:
   MLFLOW_DISABLE_TELEMETRY: "true"
