@@ -20,13 +20,14 @@ class PlainPretraining:
                 layer.__class__ = nn.Linear
         self.model, self.optimizer = model, torch.optim.Adam(model.parameters(), learning_rate)
 
-    def step(self, batch: Batch) -> float:
+    def step(self, tensors: dict[str, Tensor]) -> float:
         self.optimizer.zero_grad()
+        batch = Batch(tensors)
         adapted, losses = self.model.adapter(batch.features), []
-        for head, (rows, labels) in zip(self.model.heads.heads, batch.labels, strict=True):
+        for number, head in enumerate(self.model.heads.heads):
             logits = head(adapted)
             targets = torch.zeros_like(logits)
-            targets[rows, labels] = 1
+            targets[batch.labels(number)] = 1
             losses.append(nn.functional.binary_cross_entropy_with_logits(logits, targets))
         loss = torch.stack(losses).sum()
         loss.backward()

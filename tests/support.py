@@ -13,11 +13,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import torch
 
 from ray_paprika.graph.knowledge import Knowledge
 
 ROOT = Path(__file__).parent.parent
 PAPRIKA = [sys.executable, "-m", "ray_paprika"]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def shared(name):

@@ -76,7 +76,7 @@ def test_memory_and_its_gradient_follow_a_plain_loop(lengths):
     rows = [torch.zeros(3)]
     for position, value, share in zip(positions, values, kept, strict=True):
         rows.append(share * rows[-1] * bool(position) + (1 - share) * value)
-    results = torch.stack(rows[1:]), Memory(positions).fading("name", values, kept)
+    results = torch.stack(rows[1:]), Memory(positions, int(positions.max()) + 1).fading("name", values, kept)
     torch.testing.assert_close(*results)
     torch.testing.assert_close(*(torch.autograd.grad(one.square().sum(), [values, kept]) for one in results))
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import random_knowledge
+from support import needs_gpu, random_knowledge
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.plain import PlainPretraining
@@ -34,6 +34,7 @@ from ray_paprika.store import storage
 CPU, WIDTH, SIZES = torch.device("cpu"), 16, [5, 5, 5, 5]
 KNOWLEDGE = random_knowledge(SIZES, WIDTH)
 TARGETS = [Target("vnm", 20, 1.0), Target("next", 20, 1.0), Target("vtm_wikihow", 4, 1.0)]
+ALL_KINDS = [*TARGETS, Target("vtm_corpus", 4, 1.0), Target("own_parts:PREVIOUS", 20, 1.0)]
 # The steps look quite unlike their embeddings, so only labels can teach them.
 LOOKS = np.random.default_rng(1).standard_normal((20, WIDTH), np.float32)
 
@@ -54,6 +55,7 @@ def shard_of(path, videos):
         "vnm": steps[:, None].tolist(),
         "vsm": steps[:, None].tolist(),
         "vtm_wikihow": (steps[:, None] // 5).tolist(),
+        "vtm_corpus": (steps[:, None] % 4).tolist(),
     }
     pq.write_table(pa.table(table), f"{path}.labels")
     features = to_vector_column(np.concatenate([features for _, features in videos]))
@@ -71,7 +73,8 @@ def job_in(folder, videos=None, knowledge=KNOWLEDGE, targets=TARGETS, **settings
     knowledge.save(str(folder))
     shards = [shard_of(folder / str(first), videos[first::3]) for first in range(3)]
     window = WINDOW if adapter.reads_the_past else 1
-    plan = BatchPlan(shards, targets, settings.batch_size, window, settings.epochs, 0)
+    arrange = adapter.arrangement(targets, knowledge)
+    plan = BatchPlan(shards, targets, settings.batch_size, window, settings.epochs, 0, arrange)
     return Job(settings, plan, f"{folder}/start", str(folder), checkpoint_seconds=0)
 
 
@@ -190,8 +193,8 @@ def test_the_papers_loss_follows_plain_pytorch_with_dense_targets(tmp_path, monk
     job = job_in(tmp_path, **PAPER["pretrain"] | {"epochs": 3, "batch_size": 64, "learning_rate": 0.01})
     trainer = Trainer(job, CPU)
     plain = PlainPretraining(copy.deepcopy(trainer.model), 0.01)
-    for batch in (on_device(arrays, CPU) for arrays in job.plan.batches()):
-        assert float(trainer.step(batch).sum()) == pytest.approx(plain.step(batch), rel=1e-4)
+    for batch in job.plan.batches():
+        assert float(trainer.step(batch).sum()) == pytest.approx(plain.step(on_device(batch, CPU)), rel=1e-4)
 
 
 @pytest.mark.parametrize("adapter", ["beliefs", "residual", "context", "own_parts:LessTheMean"])
@@ -209,7 +212,7 @@ def test_an_update_costs_the_same_for_any_number_of_steps(tmp_path):
         job = job_in(tmp_path / str(articles), knowledge=random_knowledge([5] * articles, WIDTH))
         trainer = Trainer(job, CPU)
         with FlopCounterMode(display=False) as counter:
-            trainer.step(on_device(next(job.plan.batches()), CPU))
+            trainer.step(next(job.plan.batches()))
         return counter.get_total_flops(), sum(weights.numel() for weights in trainer.model.parameters())
 
     (products, weights), (more_products, more_weights) = cost(4_000), cost(20_000)
@@ -245,8 +248,41 @@ def test_start_from_goes_on_from_a_trained_adapter(project, in_place):
     )
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("adapter", ["beliefs", "paper"])
+@pytest.mark.parametrize("adapter", ["beliefs", "paper", "residual"])
+def test_padding_with_zeros_changes_no_loss_and_no_gradient(tmp_path, adapter):
+    """Which is what lets a GPU replay one graph for batches of any size."""
+    job = job_in(tmp_path, adapter=adapter, targets=ALL_KINDS)
+    trainer = Trainer(job, CPU)
+    trainer.model.eval().heads.bf16 = False  # no dropout, and little rounding
+
+    def with_zeros(array):
+        return np.concatenate([array, np.zeros((1 + len(array) % 23, *array.shape[1:]), array.dtype)])
+
+    def outcome(arrays):
+        found = trainer._find_gradients(on_device(arrays, CPU))
+        return [found, *(each.grad for each in trainer.model.parameters())]
+
+    for arrays in itertools.islice(job.plan.batches(), 6):
+        trainer.step(arrays)
+        padded = {name: with_zeros(array) for name, array in arrays.items()}
+        torch.testing.assert_close(outcome(padded), outcome(arrays), atol=1e-5, rtol=1e-3)
+
+
+@needs_gpu
+@pytest.mark.parametrize("adapter", ["beliefs", "paper", "residual"])
+def test_a_replayed_step_has_the_loss_of_a_plain_one(tmp_path, adapter):
+    job = job_in(tmp_path, adapter=adapter, targets=ALL_KINDS, learning_rate=1e-3)
+    replayed, plain = Trainer(job, torch.device("cuda")), Trainer(job, torch.device("cuda"))
+    plain.captured = None
+    for trainer in (replayed, plain):
+        trainer.model.eval()  # padding would move dropout's random numbers
+    for arrays in job.plan.batches():
+        torch.testing.assert_close(replayed.step(arrays), plain.step(arrays), rtol=5e-3, atol=1e-3)
+    assert replayed.captured.room
+
+
+@needs_gpu
+@pytest.mark.parametrize("adapter", ["beliefs", "paper", "context"])
 def test_a_gpu_follows_the_cpu_loss(tmp_path, adapter):
     job = job_in(tmp_path, adapter=adapter, epochs=12)
     on_gpu, on_cpu = (np.mean(losses(trained(job, torch.device(name)))[-3:]) for name in ("cuda", "cpu"))

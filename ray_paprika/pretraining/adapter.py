@@ -16,6 +16,7 @@ from ray_paprika.labels.objectives import Target
 from ray_paprika.plugins import load_named
 from ray_paprika.pretraining.adapters import ADAPTERS
 from ray_paprika.pretraining.answer_heads import AnswerHeads
+from ray_paprika.pretraining.batches import Arrange
 from ray_paprika.pretraining.release import release_weights
 from ray_paprika.readers.features import features_of
 from ray_paprika.settings.base import resolve_path
@@ -33,6 +34,7 @@ class Adapter(nn.Module):
     """
 
     reads_the_past: ClassVar[bool] = True  # if not, training shuffles single segments
+    replayable: ClassVar[bool] = False  # whether a GPU may replay its training step: see captured.py
 
     def __init__(self, kind: str, width: int, **shape: Any) -> None:
         super().__init__()
@@ -53,6 +55,11 @@ class Adapter(nn.Module):
         fresh = type(self)(**self.description)
         fresh.load_state_dict(dict(self.named_buffers()), strict=False)
         return fresh
+
+    @classmethod
+    def arrangement(cls, targets: Sequence[Target], knowledge: Knowledge) -> Arrange | None:
+        """What the readers do to each batch for the sake of `heads`."""
+        return None
 
     def heads(self, targets: Sequence[Target], settings: Pretrain, knowledge: Knowledge) -> nn.Module:
         """What training adds: a module that takes this adapter and a batch, and gives each target's loss."""

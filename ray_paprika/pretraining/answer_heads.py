@@ -34,20 +34,23 @@ def answer_head(width: int, target: Target, settings: Pretrain) -> nn.Sequential
 
 
 class SparseBinaryCrossEntropy(torch.autograd.Function):
-    """Summed BCE with the positives as flat indices: softplus of all logits, less the positives' logits."""
+    """Summed BCE with the positives as flat indices: softplus of all logits, less the positives' logits.
+
+    `present` and `given` are 0 for the rows and the positives that are only padding.
+    """
 
     @staticmethod
-    def forward(context: Any, logits: Tensor, positives: Tensor) -> Tensor:
-        context.save_for_backward(logits, positives)
-        everything = nn.functional.softplus(logits).sum(dtype=torch.float32)
-        return everything - logits.reshape(-1)[positives].sum(dtype=torch.float32)
+    def forward(context: Any, logits: Tensor, present: Tensor, positives: Tensor, given: Tensor) -> Tensor:
+        context.save_for_backward(logits, present, positives, given)
+        everything = nn.functional.softplus(logits).sum(1, dtype=torch.float32)
+        return (everything * present).sum() - (logits.reshape(-1)[positives] * given).sum()
 
     @staticmethod
-    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        logits, positives = context.saved_tensors
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
+        logits, present, positives, given = context.saved_tensors
         gradient = logits.sigmoid()
-        gradient.view(-1)[positives] -= 1
-        return gradient.mul_(upstream), None
+        gradient.view(-1).index_add_(0, positives, -given.to(gradient.dtype))
+        return gradient.mul_(upstream * present[:, None]), None, None, None
 
 
 class AnswerHeads(nn.Module):
@@ -61,10 +64,12 @@ class AnswerHeads(nn.Module):
         losses = []
         with torch.autocast(batch.features.device.type, torch.bfloat16, enabled=batch.features.is_cuda):
             adapted = adapter.for_heads(batch.features, batch.positions)
-            for target, head, (rows, labels) in zip(self.targets, self.heads, batch.labels, strict=True):
-                summed = SparseBinaryCrossEntropy.apply(head(adapted), rows * target.classes + labels)
+            for number, (target, head) in enumerate(zip(self.targets, self.heads, strict=True)):
+                rows, labels = batch.labels(number)
+                positives, given = rows * target.classes + labels, batch[f"given/{number}"]
+                summed = SparseBinaryCrossEntropy.apply(head(adapted), batch.present, positives, given)
                 losses.append(summed / target.classes)
-        return torch.stack(losses) / len(adapted)
+        return torch.stack(losses) / batch.present.sum()
 
 
 def step_head(heads: nn.Module) -> tuple[int, nn.Module] | None:

@@ -8,7 +8,7 @@ whole videos, laid end to end; a long video counts as several, and with a `windo
 import functools
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,6 +27,7 @@ ROUND_SHARDS = 6
 WINDOW = 256  # segments; 41 minutes
 ASIDE_ONE_IN, ASIDE_UNTIL = 6, 0.5  # videos; a share of the updates
 Arrays = dict[str, np.ndarray]  # a batch on its way to the trainer
+Arrange = Callable[[Arrays, np.random.Generator], Arrays]
 
 
 class Shard(NamedTuple):
@@ -42,12 +43,21 @@ class Round(NamedTuple):
     updates: int
 
 
-class Batch(NamedTuple):
-    features: "torch.Tensor"
-    positions: "torch.Tensor"  # in the window, from 0
-    steps: "torch.Tensor"  # each segment's decoded step, else its best match
-    aside: "torch.Tensor"  # marks the same few videos for a while, on which heads may judge what they learnt
-    labels: list[tuple["torch.Tensor", "torch.Tensor"]]  # per target: the row of each label, and the labels
+class Batch:
+    """A batch's arrays as tensors, by name."""
+
+    def __init__(self, tensors: dict[str, "torch.Tensor"]) -> None:
+        self.tensors = tensors
+        self.features = tensors["features"]
+        self.positions = tensors["positions"]  # in the window, from 0
+        self.present = tensors["present"]  # 1 for a segment, 0 for padding
+
+    def __getitem__(self, name: str) -> "torch.Tensor":
+        return self.tensors[name]
+
+    def labels(self, target: int) -> tuple["torch.Tensor", "torch.Tensor"]:
+        """The row of each label, and the labels."""
+        return self[f"rows/{target}"], self[f"labels/{target}"]
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,7 @@ class BatchPlan:
     window: int
     epochs: float
     seed: int
+    arrange: Arrange | None = None
 
     @functools.cached_property
     def rounds(self) -> list[Round]:
@@ -106,8 +117,11 @@ class BatchPlan:
             first = min(first, len(starts) - 1)
             chosen = slice(first, max(last, first + 1))  # every worker needs something to do
             batch = self._batch(segments, starts[chosen], lengths[chosen])
-            batch["aside"] &= one.first_update + number < ASIDE_UNTIL * self.updates
-            yield batch
+            update = one.first_update + number
+            # For a while the same few videos are set aside, on which heads may judge what they learnt.
+            batch["aside"] &= update < ASIDE_UNTIL * self.updates
+            random = np.random.default_rng((self.seed, update, rank, 1))
+            yield self.arrange(batch, random) if self.arrange else batch
 
     def _stretch(self, one: Round, rank: int, workers: int) -> Arrays:
         """The windows that start in a worker's part of a round, or else the one that covers that part."""
@@ -130,30 +144,25 @@ class BatchPlan:
         return arrays
 
     def _batch(self, segments: Arrays, starts: np.ndarray, lengths: np.ndarray) -> Arrays:
-        rows = _ranges(starts, lengths)
+        rows = ranges(starts, lengths)
         batch = {"features": segments["features"][rows], "steps": segments["steps"][rows].astype(np.int64)}
         batch["aside"] = segments["aside"][rows]
         batch["positions"] = rows - np.repeat(starts, lengths)
+        batch["present"] = np.ones(len(rows), np.float32)
         for number in range(len(self.targets)):
             bounds = segments[f"bounds/{number}"]
             counts = bounds[rows + 1] - bounds[rows]
             batch[f"rows/{number}"] = np.repeat(np.arange(len(rows)), counts)
-            batch[f"labels/{number}"] = segments[f"labels/{number}"][_ranges(bounds[rows], counts)].astype(
-                np.int64
-            )
+            labels = segments[f"labels/{number}"][ranges(bounds[rows], counts)]
+            batch[f"labels/{number}"] = labels.astype(np.int64)
+            batch[f"given/{number}"] = np.ones(len(labels), np.float32)
         return batch
 
 
-def on_device(arrays: Arrays, device: Any) -> Batch:
+def on_device(arrays: Arrays, device: Any) -> dict[str, "torch.Tensor"]:
     import torch
 
-    def sent(name: str) -> "torch.Tensor":
-        tensor = torch.from_numpy(arrays[name])
-        return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
-
-    targets = range(sum(name.startswith("labels/") for name in arrays))
-    labels = [(sent(f"rows/{number}"), sent(f"labels/{number}")) for number in targets]
-    return Batch(sent("features"), sent("positions"), sent("steps"), sent("aside"), labels)
+    return {name: torch.tensor(array, device=device) for name, array in arrays.items()}
 
 
 def _read(shard: Shard) -> pa.Table:
@@ -165,6 +174,7 @@ def _read(shard: Shard) -> pa.Table:
 
 
 def _steps(table: pa.Table) -> np.ndarray:
+    """Each segment's decoded step, else its best match."""
     best = pc.list_element(table["vsm"], 0).to_numpy()
     if "step" not in table.column_names:
         return best
@@ -178,6 +188,6 @@ def _is_aside(table: pa.Table) -> np.ndarray:
     return (hashes % ASIDE_ONE_IN == 0)[np.cumsum(is_first) - 1]
 
 
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The numbers of several ranges, end to end."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
-from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import bf16_compress_hook
 
 from ray_paprika.errors import UserError
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.pretraining.adapter import Adapter
 from ray_paprika.pretraining.answer_heads import step_head
 from ray_paprika.pretraining.batches import Arrays, Batch, BatchPlan, on_device
+from ray_paprika.pretraining.captured import Captured
 from ray_paprika.pretraining.checkpoint import Record, load_checkpoint, save_checkpoint
 from ray_paprika.pretraining.choice import Probe, is_best
 from ray_paprika.pretraining.schedule import learning_rate
@@ -45,8 +45,8 @@ class Model(nn.Module):
         torch.manual_seed(job.plan.seed)
         self.heads = self.adapter.heads(job.plan.targets, job.settings, Knowledge.load(job.knowledge))
 
-    def forward(self, batch: Batch) -> Tensor:
-        return self.heads(self.adapter, batch)
+    def forward(self, tensors: dict[str, Tensor]) -> Tensor:
+        return self.heads(self.adapter, Batch(tensors))
 
 
 class Meter:
@@ -73,9 +73,10 @@ class Trainer:
         self.weights = torch.tensor([target.weight for target in job.plan.targets], device=device)
         self.updates, self.epoch_ends = job.plan.updates, job.plan.epoch_ends
         self.part_ends = {-(-self.updates * part // PARTS): part for part in range(1, PARTS + 1)}
-        self.forward: nn.Module = self._in_parallel() if self.workers > 1 else self.model
         if job.compile:
-            self.forward.compile(dynamic=True)
+            self.model.compile(dynamic=True)
+        replays = device.type == "cuda" and self.model.adapter.replayable
+        self.captured = Captured(self._find_gradients, device) if replays else None
 
     def run(self, batches: Iterable[Arrays], report: Report = lambda metrics, checkpoint: None) -> Adapter:
         """Train on the batches that follow the checkpoint. Returns the adapter to keep."""
@@ -85,10 +86,11 @@ class Trainer:
             self._add_entry({})
         reported = saved = idle_since = time.perf_counter()
         for arrays in batches:
-            meter.waited += time.perf_counter() - idle_since
-            batch = on_device(arrays, self.device)
-            meter.losses += self.step(batch) * len(batch.features)
-            meter.segments += len(batch.features)
+            if self._is_idle():
+                meter.waited += time.perf_counter() - idle_since
+            segments = np.count_nonzero(arrays["present"])
+            meter.losses.add_(self.step(arrays), alpha=segments)
+            meter.segments += segments
 
             reports, saves = self._due(reported, saved)
             if saves or record.update in self.part_ends or self._is_candidate():
@@ -105,26 +107,44 @@ class Trainer:
         self.model.load_state_dict(record.kept_weights, strict=False)
         return self.model.adapter.eval()
 
-    def step(self, batch: Batch) -> Tensor:
+    def step(self, arrays: Arrays) -> Tensor:
         """One update. Returns each target's loss."""
         # Seeding each update leaves no random state to save.
-        torch.manual_seed(hash((self.job.plan.seed, self.record.update, self.rank)) % 2**32)
+        seed = hash((self.job.plan.seed, self.record.update, self.rank)) % 2**32
+        (torch.cuda.manual_seed if self.device.type == "cuda" else torch.default_generator.manual_seed)(seed)
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate(self.job.settings, self.record.update, self.updates)
-        self.optimizer.zero_grad()
-        losses = self.forward(batch)
-        (losses @ self.weights).backward()
+        if self.captured:
+            losses = self.captured(arrays)
+        else:
+            losses = self._find_gradients(on_device(arrays, self.device))
+        if self.workers > 1:
+            self._average_gradients()
         self.optimizer.step()
         self.record.update += 1
+        return losses
+
+    def _find_gradients(self, tensors: dict[str, Tensor]) -> Tensor:
+        self.optimizer.zero_grad()
+        losses = self.model(tensors)
+        (losses @ self.weights).backward()
         return losses.detach()
 
-    def _in_parallel(self) -> nn.Module:
-        parallel = nn.parallel.DistributedDataParallel(
-            self.model, broadcast_buffers=False, gradient_as_bucket_view=True, find_unused_parameters=True
-        )
-        if self.device.type == "cuda":
-            parallel.register_comm_hook(None, bf16_compress_hook)
-        return parallel
+    def _average_gradients(self) -> None:
+        """In place of DistributedDataParallel, whose hooks would put the exchange inside a CUDA graph."""
+        gradients = []
+        for weights in self.model.parameters():
+            if weights.grad is None:  # another worker may have used them
+                weights.grad = torch.zeros_like(weights)
+            gradients.append(weights.grad.view(-1))
+        joined = torch.cat(gradients).div_(self.workers)
+        joined = joined.bfloat16() if joined.is_cuda else joined
+        dist.all_reduce(joined)
+        torch._foreach_copy_(gradients, joined.split([len(each) for each in gradients]))
+
+    def _is_idle(self) -> bool:
+        """A GPU may still be at work on earlier batches, and then nothing was lost by waiting."""
+        return self.device.type != "cuda" or torch.cuda.current_stream().query()
 
     def _due(self, reported: float, saved: float) -> tuple[bool, bool]:
         """Whether to report, and whether to save. All workers go by the first one's clock."""

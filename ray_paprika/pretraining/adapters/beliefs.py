@@ -12,7 +12,7 @@ steps are ever scored. The output adds up three parts:
 For a small corpus, the fixed summary of `summary.py` is added.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
@@ -25,10 +25,12 @@ from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.labels.objectives import BELIEFS, Target
 from ray_paprika.pretraining.adapter import Adapter
 from ray_paprika.pretraining.adapters.belief_heads import BeliefHeads, Question, Reading
+from ray_paprika.pretraining.adapters.belief_targets import BeliefTargets
 from ray_paprika.pretraining.adapters.evidence import Evidence
 from ray_paprika.pretraining.adapters.memory import Memory, State
 from ray_paprika.pretraining.adapters.steps import PLACES, Steps, bumps, names_of
 from ray_paprika.pretraining.adapters.summary import Summary, summary_parts, summary_weight
+from ray_paprika.pretraining.batches import Arrange
 from ray_paprika.settings.schema import Pretrain
 
 LARGEST_LOGIT = 40
@@ -68,6 +70,7 @@ class Beliefs(NamedTuple):
 
 
 class BeliefAdapter(Adapter):
+    replayable = True
     mean: Tensor
     spread: Tensor
     codes: Tensor
@@ -91,7 +94,7 @@ class BeliefAdapter(Adapter):
         self.setting_query = nn.Linear(width, article_width, bias=False)
         self.hidden_query = nn.Linear(hidden, article_width)
         self.centre_weight = nn.Parameter(torch.ones(()))
-        self.evidence = Evidence(sum(article_sizes))
+        self.evidence = Evidence(self.steps.article)
         self.summary = Summary() if self.design.summary_weight else None
         self.trust = nn.Parameter(torch.tensor(FIRST_TRUST).log() / TRUST_PACE)
 
@@ -130,27 +133,29 @@ class BeliefAdapter(Adapter):
             self.summary.fit([self._summary_parts(look, Memory.following(None, look)) for look in looks])
         return self
 
+    @classmethod
+    def arrangement(cls, targets: Sequence[Target], knowledge: Knowledge) -> Arrange:
+        return BeliefTargets(targets, knowledge)
+
     def heads(self, targets: Sequence[Target], settings: Pretrain, knowledge: Knowledge) -> nn.Module:
         design = self.design
-        return BeliefHeads(targets, knowledge, design.hidden, design.step_width, design.article_width)
+        return BeliefHeads(targets, design.hidden, design.step_width, design.article_width)
 
     def forward(self, features: Tensor) -> Tensor:
         return self._encode(features, Memory.following(None, features))
 
     def advance(self, features: Tensor, state: State | None) -> tuple[Tensor, State | None]:
         encoded = []
-        for chunk in features.split(CHUNK):
-            memory = Memory.following(state, chunk)
+        for chunk, memory in _chunks(features, state):
             encoded.append(self._encode(chunk, memory))
-            state = memory.state
-        return torch.cat(encoded), state
+        return torch.cat(encoded), memory.state
 
-    def read(self, features: Tensor, memory: Memory) -> Reading:
-        """All that is known at each segment, before any step is looked at."""
+    def read(self, features: Tensor, memory: Memory, partners: Tensor | None = None) -> Reading:
+        """All that is known at each segment, before any step is looked at. Training mixes in `partners`."""
         design, unit = self.design, self.width**0.5
         centred = (features - self.mean) / self.spread
-        if self.training:
-            centred = centred + design.mixed_in * centred[torch.randperm(len(centred))]
+        if partners is not None:
+            centred = centred.add(centred.index_select(0, partners), alpha=design.mixed_in)
         age = memory.positions.clamp(max=design.longest_mean)[:, None]
         setting = memory.mean("setting", centred, design.longest_mean)
         earlier = setting * (age + 1) - centred
@@ -182,9 +187,8 @@ class BeliefAdapter(Adapter):
 
     def beliefs(self, reading: Reading) -> Beliefs:
         count = len(self.steps.sizes)
-        keys = self.steps.article_keys(torch.arange(count, device=self.mean.device))
-        watched, _ = self.evidence.groups(self.steps)
-        evidence = keys.new_zeros(reading.evidence.shape[0], count).index_copy(1, watched, reading.evidence)
+        every = torch.arange(count, device=self.mean.device)
+        keys, evidence = self.steps.article_keys(every), self.evidence.of_articles(reading.evidence, every)
         articles = self.weighed(reading.article_query @ keys.T, evidence).softmax(1)
         # Less the chance of the best article left out, a weight does not jump when the shortlist changes.
         left_out = (
@@ -208,12 +212,10 @@ class BeliefAdapter(Adapter):
         return torch.equal(self.steps.names.cpu(), names_of(knowledge))
 
     def likeliest_steps(self, features: Tensor) -> Tensor:
-        found, state = [], None
-        for chunk in features.split(CHUNK):
-            memory = Memory.following(state, chunk)
+        found = []
+        for chunk, memory in _chunks(features, None):
             beliefs = self.beliefs(self.read(chunk, memory))
             found.append(beliefs.steps[(beliefs.chances[:, 0] * beliefs.weights).argmax(1)])
-            state = memory.state
         return torch.cat(found)
 
     def _encode(self, features: Tensor, memory: Memory) -> Tensor:
@@ -235,9 +237,17 @@ class BeliefAdapter(Adapter):
         return encoded
 
     def _summary_parts(self, look: Tensor, memory: Memory) -> Tensor:
-        scores, (_, article) = self.evidence.scores(self.steps, look).T, self.evidence.groups(self.steps)
-        return summary_parts(look, scores, article, self.codes[: scores.shape[1]], memory)
+        scores = self.evidence.scores(self.steps, look).T
+        return summary_parts(look, scores, self.evidence.group, self.codes[: scores.shape[1]], memory)
 
     def _dropped(self, values: Tensor, share: float) -> Tensor:
         """As nn.Dropout, which is several times slower on a CPU."""
         return values * ((torch.rand_like(values) > share) / (1 - share)) if self.training else values
+
+
+def _chunks(features: Tensor, state: State | None) -> Iterator[tuple[Tensor, Memory]]:
+    """Each chunk's memory starts from what the caller left in the one before."""
+    for chunk in features.split(CHUNK):
+        memory = Memory.following(state, chunk)
+        yield chunk, memory
+        state = memory.state

@@ -15,6 +15,7 @@ from ray_paprika.settings.schema import Pretrain
 
 class BottleneckAdapter(Adapter):
     reads_the_past = False
+    replayable = True
 
     def __init__(self, kind: str, width: int, bottleneck: int, article_sizes: Sequence[int] = ()) -> None:
         super().__init__(kind, width, bottleneck=bottleneck, article_sizes=list(article_sizes))
@@ -65,6 +66,7 @@ class ContextAdapter(ResidualAdapter):
     """The residual on top of a fixed summary of what the video has shown so far."""
 
     reads_the_past = True
+    replayable = False
 
     def __init__(self, kind: str, width: int, bottleneck: int, article_sizes: Sequence[int]) -> None:
         super().__init__(kind, width, bottleneck, article_sizes)

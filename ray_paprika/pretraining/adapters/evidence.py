@@ -6,6 +6,7 @@ corpus needs no such help, so only the articles that it shows most are watched, 
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from ray_paprika.pretraining.adapters.steps import Steps
 
@@ -18,11 +19,17 @@ LARGEST_SCORE = 10
 class Evidence(nn.Module):
     watched: Tensor  # steps
     spread: Tensor  # of their scores
+    articles: Tensor  # that have a watched step
+    group: Tensor  # each watched step's place among those
+    column: Tensor  # every article's place among those, or else their count
 
-    def __init__(self, steps: int) -> None:
+    def __init__(self, article_of_step: Tensor) -> None:
         super().__init__()
-        self.register_buffer("watched", torch.arange(min(steps, WATCHED_STEPS)))
+        self.article_of_step = article_of_step
+        self.register_buffer("watched", torch.arange(min(len(article_of_step), WATCHED_STEPS)))
         self.register_buffer("spread", torch.ones(()))
+        self._group()
+        self.register_load_state_dict_post_hook(Evidence._group)
 
     @torch.no_grad()
     def fit(self, steps: Steps, looks: Tensor) -> None:
@@ -32,12 +39,18 @@ class Evidence(nn.Module):
         order = coverage[steps.article].argsort(descending=True, stable=True)
         self.watched.copy_(order[: len(self.watched)])
         self.spread.fill_(float((looks @ steps.vectors[self.watched].T).square().mean().sqrt()) or 1)
+        self._group()
 
-    def groups(self, steps: Steps) -> tuple[Tensor, Tensor]:
-        """The watched articles, and each watched step's place among them."""
-        article = steps.article[self.watched]
-        is_watched = torch.zeros_like(steps.sizes, dtype=torch.bool).index_fill(0, article, True)
-        return is_watched.nonzero()[:, 0], (is_watched.cumsum(0) - 1)[article]
+    def _group(self, *_: object) -> None:
+        articles, group = self.article_of_step[self.watched.cpu()].unique(return_inverse=True)
+        column = torch.full((int(self.article_of_step[-1]) + 1,), len(articles))
+        column[articles] = torch.arange(len(articles))
+        for name, value in [("articles", articles), ("group", group), ("column", column)]:
+            self.register_buffer(name, value.to(self.watched.device), persistent=False)
+
+    def of_articles(self, evidence: Tensor, articles: Tensor) -> Tensor:
+        """The columns of any articles. Those that are not watched get zeros."""
+        return pad(evidence, (0, 1)).index_select(1, self.column[articles])
 
     def scores(self, steps: Steps, looks: Tensor) -> Tensor:
         """(watched steps, segments)."""
@@ -45,8 +58,7 @@ class Evidence(nn.Module):
 
     @torch.no_grad()
     def forward(self, steps: Steps, looks: Tensor) -> Tensor:
-        articles, group = self.groups(steps)
         odds = (SHARPNESS * self.scores(steps, looks).clamp(-LARGEST_SCORE, LARGEST_SCORE)).exp()
-        sums = odds.new_zeros(articles.shape[0], odds.shape[1]).index_add(0, group, odds)
-        fits = (sums.T / steps.sizes[articles]).log()
+        sums = odds.new_zeros(len(self.articles), odds.shape[1]).index_add(0, self.group, odds)
+        fits = (sums.T / steps.sizes[self.articles]).log()
         return fits - fits.mean(1, keepdim=True)

@@ -14,18 +14,18 @@ State = dict[str, Tensor]
 class Memory:
     """Each average has a name, under which its last value is carried to a stream's next chunk."""
 
-    def __init__(self, positions: Tensor, carried: State | None = None) -> None:
-        """`positions` count each video's segments from 0."""
-        self.positions, self.carried = positions, carried or {}
+    def __init__(self, positions: Tensor, reach: int, carried: State | None = None) -> None:
+        """`positions` count each video's segments from 0. No video has more rows here than `reach`."""
+        self.positions, self.reach, self.carried = positions, reach, carried or {}
         self.state: State = {"segments": positions[-1] + 1}
-        exporting = torch.compiler.is_exporting()  # an exported graph must serve the longest video
-        self.reach = limits.SEGMENTS_PER_VIDEO if exporting else min(len(positions), int(positions.max()) + 1)
 
     @classmethod
     def following(cls, state: State | None, features: Tensor) -> "Memory":
         """For the next segments of one video."""
         before = state["segments"] if state else 0
-        return cls(before + torch.arange(features.shape[0], device=features.device), state)
+        # An exported graph must serve the longest video.
+        reach = limits.SEGMENTS_PER_VIDEO if torch.compiler.is_exporting() else len(features)
+        return cls(before + torch.arange(features.shape[0], device=features.device), reach, state)
 
     def fading(self, name: str, values: Tensor, kept: Tensor) -> Tensor:
         """Each row is the share `kept` of the row before, and the rest of its own value."""
@@ -61,13 +61,12 @@ class Memory:
 
 def _scan(kept: Tensor, sums: Tensor, reach: int) -> Tensor:
     """h[t] = kept[t] * h[t - 1] + sums[t]. Each round doubles how far back the rows have looked."""
-    rows, distance = torch.arange(sums.shape[0], device=sums.device), 1
+    rows = torch.arange(sums.shape[0], device=sums.device)
+    distances = 2 ** torch.arange(int(reach - 1).bit_length(), device=sums.device)
     kept = kept * (rows > 0)[:, None]
-    while distance < reach:
-        earlier = (rows - distance).clamp(min=0)
+    for earlier in (rows - distances[:, None]).clamp(min=0).unbind():
         sums = torch.addcmul(sums, kept, sums.index_select(0, earlier))
         kept = kept * kept.index_select(0, earlier)
-        distance *= 2
     return sums
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 import xxhash
 from torch import Tensor, nn
-from torch.nn.functional import embedding, normalize
+from torch.nn.functional import normalize
 
 from ray_paprika.graph.knowledge import Knowledge
 
@@ -66,12 +66,12 @@ class Steps(nn.Module):
         """What a query for a step is multiplied by: the step's vector, then its learnt part."""
         vectors, article = self.vectors[steps], self.article[steps]
         places = (steps - self.starts[article] + 0.5) / self.sizes[article]
-        learnt = embedding(steps % len(self.step_table), self.step_table)
+        learnt = self.step_table.index_select(0, steps % len(self.step_table))
         learnt = learnt + self.step_meaning(4 * vectors) + self.step_place(bumps(places, 1, 0.2))
         return torch.cat([vectors, learnt], 1)
 
     def article_keys(self, articles: Tensor) -> Tensor:
-        learnt = embedding(articles % len(self.article_table), self.article_table)
+        learnt = self.article_table.index_select(0, articles % len(self.article_table))
         return torch.cat([self.centres[articles], learnt], 1)
 
     def steps_of(self, is_chosen: Tensor) -> Tensor:
