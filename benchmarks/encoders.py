@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import report
-from ray_paprika.encoders.video_encoders import encode_file, load_encoder
+from ray_paprika.encoders.encoding import encode_file
+from ray_paprika.encoders.video_encoders import load_encoder
 from ray_paprika.planning.youcook2 import ANNOTATIONS
 from ray_paprika.readers.features import find_files, write_video
 from ray_paprika.readers.naming import VIDEO_SUFFIXES

@@ -14,7 +14,7 @@ FRAMES_PER_SEGMENT = 288  # 9.6 s
 SEGMENTS = 12
 
 
-def _write_video(path: Path, segments: int) -> None:
+def write_video(path: Path, segments: int) -> None:
     """One segment of a drifting texture, repeated without encoding it again."""
     texture = np.random.default_rng(0).integers(0, 255, (45, 80, 3), np.uint8).repeat(8, 0).repeat(8, 1)
     once = path.with_suffix(".tmp")
@@ -39,7 +39,7 @@ def extraction(folder: Path) -> None:
     def extract(segments: int) -> Timed:
         videos = folder / str(segments)
         videos.mkdir()
-        _write_video(videos / "a.mp4", segments)
+        write_video(videos / "a.mp4", segments)
         shutil.copy(videos / "a.mp4", videos / "b.mp4")
         (videos / "config.yaml").write_text("output: ../out\ncorpus: {video_folder: .}")
         return paprika("extract", videos / "config.yaml")

@@ -26,7 +26,7 @@ COIN_STEPS = 778
 SPEED, WAITING = "speed/segments_per_second", "speed/share_waiting_for_data"
 
 
-def _pretrain(config: Path, *overrides: str) -> tuple[list[dict[str, Any]], float, int]:
+def pretrain(config: Path, *overrides: str) -> tuple[list[dict[str, Any]], float, int]:
     """The history, the seconds of the whole command once the labels are there, and the corpus's segments."""
     paprika("label", config, *overrides)
     run = paprika("pretrain", config, *overrides)
@@ -42,13 +42,13 @@ def _plain(config: Path, overrides: list[str]) -> tuple[list[float], float]:
     first, last = batches[: len(batches) // 2], batches[len(batches) // 2 :]
     losses, started = [plain.step(batch) for batch in first], time.perf_counter()
     losses += [plain.step(batch) for batch in last]
-    return losses, sum(len(batch.features) for batch in last) / (time.perf_counter() - started)
+    return losses, sum(len(batch["features"]) for batch in last) / (time.perf_counter() - started)
 
 
 def pretraining(folder: Path) -> None:
     config = corpus(folder / "few", 1_000)
     paper = [f"output={folder}/out", "preset=paper", "graph.matches_per_segment=3", "pretrain.epochs=2"]
-    history, _, _ = _pretrain(config, *paper)
+    history, _, _ = pretrain(config, *paper)
     losses, plain = _plain(config, paper)
     # With so few updates, each has an entry of its own.
     gap = max(abs(entry["loss/total"] / loss - 1) for entry, loss in zip(history, losses, strict=True))
@@ -59,7 +59,7 @@ def pretraining(folder: Path) -> None:
         f"{rate:,.0f} against {plain:,.0f} segments/s; losses within {gap:.0e}",
     )
 
-    history, seconds, segments = _pretrain(corpus(folder / "more", 100_000), f"output={folder}/out")
+    history, seconds, segments = pretrain(corpus(folder / "more", 100_000), f"output={folder}/out")
     whole, loop = history[-1]["epoch"] * segments / seconds, _median(history, SPEED)
     report(
         "Pretraining, default preset, the whole command",
@@ -69,7 +69,7 @@ def pretraining(folder: Path) -> None:
     report("Waiting for data", f"{_median(history, WAITING):.1%}")
 
     many = corpus(folder / "many", 20_000, steps=100_000, articles=10_000)
-    rate = _median(_pretrain(many, f"output={folder}/out", "pretrain.epochs=8")[0], SPEED)
+    rate = _median(pretrain(many, f"output={folder}/out", "pretrain.epochs=8")[0], SPEED)
     report("The loop at 100,000 steps", f"{rate / loop:.0%} of its speed", f"{rate:,.0f} segments/s")
 
 

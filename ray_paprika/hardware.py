@@ -1,9 +1,11 @@
-"""Getting the most from this machine's CPU and memory."""
+"""Getting the most from this machine's CPU, memory and GPU."""
 
 import ctypes
 import platform
 import sys
 from pathlib import Path
+
+from ray_paprika.errors import UserError
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -19,3 +21,17 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
         libc.mallopt(M_TRIM_THRESHOLD, 512 << 20)
+
+
+def card() -> str:
+    """The device of a process that was given a GPU."""
+    import torch
+
+    if not torch.cuda.is_available():
+        built_for = f"CUDA {torch.version.cuda}" if torch.version.cuda else "CPUs only"
+        raise UserError(
+            f"Ray counts a GPU, but PyTorch {torch.__version__} (built for {built_for}) cannot use it. "
+            "Install a PyTorch for this machine's driver (see docs/clusters.md), or set "
+            "resources.actor_device=cpu and resources.train_device=cpu."
+        )
+    return "cuda"

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from support import random_knowledge
+from support import needs_gpu, random_knowledge
 
 from benchmarks.plain import PlainTransformerHead
 from ray_paprika.evaluation import downstream, transfer
@@ -22,7 +22,7 @@ from ray_paprika.settings.schema import Evaluate
 spans = st.lists(st.tuples(st.integers(0, 90), st.integers(1, 30)), min_size=1, max_size=6)
 DEVICES = [
     "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
+    pytest.param("cuda", marks=needs_gpu),
 ]
 
 

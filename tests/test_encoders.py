@@ -8,7 +8,8 @@ import transformers
 from PIL import Image
 from support import shared
 
-from ray_paprika.encoders.video_encoders import encode_file, load_encoder
+from ray_paprika.encoders.encoding import encode_file
+from ray_paprika.encoders.video_encoders import load_encoder
 from ray_paprika.readers.features import find_files
 from ray_paprika.settings.schema import DEFAULT_ENCODER
 

@@ -2,12 +2,11 @@ import itertools
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.cluster import AgglomerativeClustering
-from support import random_knowledge
+from support import needs_gpu, random_knowledge
 
 from ray_paprika.errors import UserError
 from ray_paprika.graph import counting, nodes
@@ -19,7 +18,6 @@ from ray_paprika.labels.columns import best_walks
 from ray_paprika.settings.schema import Graph
 
 seeds = st.integers(0, 10**6)
-NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def ranked(scores, keep):
@@ -49,7 +47,7 @@ def test_a_node_may_hold_many_like_steps_but_not_unlike_ones():
 # "cpu:0" takes the PyTorch path that a GPU takes.
 @pytest.mark.parametrize(
     ("device", "bf16"),
-    [("cpu", False), ("cpu", True), ("cpu:0", False), pytest.param("cuda", False, marks=NEEDS_GPU)],
+    [("cpu", False), ("cpu", True), ("cpu:0", False), pytest.param("cuda", False, marks=needs_gpu)],
 )
 @given(seed=seeds, steps=st.integers(1, 700), block=st.integers(1, 30))
 def test_matching_equals_the_dense_definition(device, bf16, seed, steps, block):

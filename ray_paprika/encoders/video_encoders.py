@@ -1,43 +1,23 @@
 """Encoders that put video segments and step texts in one space."""
 
-import importlib
-import itertools
-from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
+from ray_paprika.encoders.encoding import VideoEncoder
 from ray_paprika.encoders.hub import load_pretrained
 from ray_paprika.errors import UserError, import_extra
-from ray_paprika.readers.features import Video, VideoFile
-from ray_paprika.readers.video import read_clips
+from ray_paprika.plugins import load_named
 
 IMAGE_MODEL_FRAMES = 3
 FAMILIES = ("xclip", "clip", "siglip")
 
 
-class VideoEncoder(Protocol):
-    """What a `module:factory` plug-in returns when called with the device."""
-
-    frames: int  # per segment, evenly spaced
-    size: int  # frames are cut to this many pixels square
-
-    def encode_video(self, clips: np.ndarray) -> np.ndarray:
-        """(segments, frames, size, size, 3) RGB bytes → (segments, width)."""
-
-    def encode_text(self, texts: Sequence[str]) -> np.ndarray: ...
-
-
 def load_encoder(name: str, device: str = "cpu") -> VideoEncoder:
-    module, colon, factory = name.partition(":")
-    if not colon:
+    if ":" not in name:
         return TransformersEncoder(name, device)
-    try:
-        make = getattr(importlib.import_module(module), factory)
-    except (ImportError, AttributeError) as error:
-        raise UserError(f"Cannot load the encoder {name}: {error}. Put its module on PYTHONPATH.") from None
-    encoder: VideoEncoder = make(device)
+    encoder: VideoEncoder = load_named(name, "encoder", ())(device)
     if missing := [
         part for part in ("frames", "size", "encode_video", "encode_text") if not hasattr(encoder, part)
     ]:
@@ -85,23 +65,6 @@ class TransformersEncoder:
             return_tensors="pt",
         )
         return _unit(self.model.get_text_features(**tokens.to(self.model.device)).pooler_output)
-
-
-def encode_file(encoder: VideoEncoder, name: str, file: VideoFile, seconds: float, batch_size: int) -> Video:
-    """Raises ValueError where the file is not a readable video. Holds one batch of frames at a time."""
-    clips = read_clips(file.path, seconds, encoder.frames, encoder.size, getattr(encoder, "crop", True))
-    features, times = [], []
-    for batch in _batched(clips, batch_size):
-        features.append(
-            np.asarray(encoder.encode_video(np.stack([clip.frames for clip in batch])), np.float32)
-        )
-        times += [(clip.start, clip.end) for clip in batch]
-    return Video(file.id, np.concatenate(features), np.array(times), name)
-
-
-def _batched(items: Iterable[Any], size: int) -> Iterable[list[Any]]:
-    remaining = iter(items)
-    return iter(lambda: list(itertools.islice(remaining, size)), [])
 
 
 def _unit(vectors: torch.Tensor) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 The dense product is read once, to take the maximum of each group of steps. Only groups that can hold a
 best step or a score over the threshold are opened. Their candidates are then scored again one by one, so
-the result does not depend on the block size, the BLAS, the device or the dense product's precision.
+the result does not depend on the block size, the BLAS or the dense product's precision. A GPU scores its
+candidates itself, so its scores may differ from a CPU's in the last bit.
 """
 
 from typing import Any, NamedTuple
@@ -14,7 +15,8 @@ from ray_paprika.graph.ranking import Ranked, best_per_row
 
 GROUP = 32
 BLOCK_SCORES = 1 << 24
-RESCORE_ROWS = 256  # small enough to stay in cache
+CARD_BLOCK_SCORES = 1 << 26
+RESCORE_ROWS, CARD_RESCORE_ROWS = 256, 16_384  # the first is small enough to stay in cache
 ROUNDING = 2e-5  # bounds a float32 dot product's error, relative to the two lengths
 BF16_ROUNDING = 2**-8
 
@@ -50,7 +52,10 @@ class Matcher:
         self.leading_groups = len(self.leaders) // self.group
         others = np.setdiff1d(np.arange(len(embeddings)), self.leaders)
         self.step_of_column = np.concatenate([self.leaders, others])
-        self.block = max(1, min(block, BLOCK_SCORES // len(embeddings)))
+        self.on_card = device != "cpu"
+        self.block = max(
+            1, min(block, (CARD_BLOCK_SCORES if self.on_card else BLOCK_SCORES) // len(embeddings))
+        )
         self.xp: Any = np if device == "cpu" and not bf16 else __import__("torch")
         # What all steps share changes no ranking, so precision is not spent on it.
         self.centre = embeddings.mean(0)
@@ -59,6 +64,8 @@ class Matcher:
         self.longest_column, self.column_moved = (_lengths(centred) + moved).max(), moved.max()
         self.padded = -(-len(embeddings) // self.group) * self.group
         self.buffer = self.xp.empty(self.padded * self.block, dtype=self.columns.dtype, device=device)
+        if self.on_card:
+            self.exact_columns = self._to_device(embeddings[self.step_of_column])
 
     def match(self, features: np.ndarray, nodes: int, steps: int, threshold: float = np.inf) -> Matches:
         """Each segment's best nodes and steps, and all its scores over the threshold."""
@@ -95,13 +102,11 @@ class Matcher:
         cutoff = self._to_device(cutoff.astype(np.float32))
         rows, groups = xp.where((group_best > cutoff).T)
         opened, members = xp.where(grouped[groups, :, rows] > cutoff[rows][:, None])
-        steps = self.step_of_column[self._to_host(groups[opened] * self.group + members)]
-        rows, steps = self._with_blank_rows(self._to_host(rows[opened]), steps, lengths == 0, keep)
-
-        values = np.empty(len(rows), np.float32)
-        for start in range(0, len(rows), RESCORE_ROWS):
-            part = slice(start, start + RESCORE_ROWS)
-            values[part] = np.einsum("ij,ij->i", features[rows[part]], self.embeddings[steps[part]])
+        rows, columns = rows[opened], groups[opened] * self.group + members
+        values = self._scored_on_card(rounded, rows, columns) if self.on_card else None
+        rows, steps = self._to_host(rows), self.step_of_column[self._to_host(columns)]
+        found = Scores(rows, steps, self._scored_on_host(features, rows, steps) if values is None else values)
+        rows, steps, values = self._with_blank_rows(found, lengths == 0, keep)
         most = int(np.bincount(rows[values > threshold], minlength=1).max())
         cure = "Raise graph.match_threshold, or look for features of unusual length."
         limits.refuse_above(limits.MATCHES_PER_SEGMENT, most, "steps over the threshold", "A segment", cure)
@@ -116,16 +121,30 @@ class Matcher:
         banded = group_best[: self.leading_groups // bands * bands].reshape(bands, -1, count)
         return np.sort(self._to_host(self.xp.amax(banded, 1)).T)[:, -keep]
 
-    def _with_blank_rows(
-        self, rows: np.ndarray, steps: np.ndarray, blank: np.ndarray, keep: int
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _scored_on_host(self, features: np.ndarray, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        values = np.empty(len(rows), np.float32)
+        for start in range(0, len(rows), RESCORE_ROWS):
+            part = slice(start, start + RESCORE_ROWS)
+            values[part] = np.einsum("ij,ij->i", features[rows[part]], self.embeddings[steps[part]])
+        return values
+
+    def _scored_on_card(self, features: Any, rows: Any, columns: Any) -> np.ndarray:
+        """Summed in float64, so that the order of the sum does not show."""
+        parts = zip(rows.split(CARD_RESCORE_ROWS), columns.split(CARD_RESCORE_ROWS), strict=True)
+        values = [(features[some].double() * self.exact_columns[those]).sum(1) for some, those in parts]
+        return self._to_host(self.xp.cat(values))
+
+    def _with_blank_rows(self, found: Scores, blank: np.ndarray, keep: int) -> Scores:
         """An all-zero segment ties on every step, so none passed the cutoff; the lowest ids win."""
         if not blank.any():
-            return rows, steps
+            return found
         lowest = np.union1d(self.leaders[:keep], np.arange(min(keep, len(self.embeddings))))
-        rows = np.append(rows, np.repeat(np.flatnonzero(blank), len(lowest)))
+        added = np.repeat(np.flatnonzero(blank), len(lowest))
+        rows = np.append(found.rows, added)
+        steps = np.append(found.steps, np.tile(lowest, blank.sum()))
+        values = np.append(found.values, np.zeros(len(added), np.float32))
         order = np.argsort(rows, kind="stable")
-        return rows[order], np.append(steps, np.tile(lowest, blank.sum()))[order]
+        return Scores(rows[order], steps[order], values[order])
 
     def _rounded(self, vectors: np.ndarray) -> tuple[Any, np.ndarray]:
         """The vectors as the dense product takes them, and how far that moved each."""

@@ -13,13 +13,16 @@ from ray_paprika.evaluation.scoring import Result, Scored
 from ray_paprika.evaluation.tasks import task_named
 from ray_paprika.pipeline.benchmark import Benchmark
 from ray_paprika.pipeline.graph import GraphStage
-from ray_paprika.pipeline.heads import TrainedHead, device
+from ray_paprika.pipeline.heads import TrainedHead
+from ray_paprika.runtime.capacity import MOST_PER_CARD, Load
+from ray_paprika.runtime.cards import own_device
 from ray_paprika.runtime.parallel import run_tasks
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
 from ray_paprika.store.stage import Stage
 
 PREDICTIONS, TALLIES = "test_predictions.parquet", "tallies.json"
+SEGMENT_SECONDS, CARD_SPEEDUP = 1.5e-5, 3  # a core's time for each segment and epoch
 
 
 class FitManifest(BaseModel):
@@ -43,7 +46,7 @@ class Fit(Stage[FitManifest]):
         from ray_paprika.evaluation.saved_head import DownstreamHead
 
         task, stored = self.trained.task, self.trained.benchmark.stored
-        head, samples = DownstreamHead.load(self.trained.folder, device()), stored.samples(task)
+        head, samples = DownstreamHead.load(self.trained.folder, own_device()), stored.samples(task)
         scored, tallies = {}, {}
         for split in ("validation", "test"):
             chosen = samples.in_split(split)
@@ -73,6 +76,11 @@ class Fit(Stage[FitManifest]):
             )
             for place, metric in enumerate(tallies["test"])
         ]
+
+    def load(self) -> Load:
+        settings, segments = self.config.evaluate, self.trained.benchmark.build().features.manifest.segments
+        epochs = min(settings.epochs, 4 * settings.patience)
+        return Load(segments * epochs * SEGMENT_SECONDS, CARD_SPEEDUP, MOST_PER_CARD)
 
     def outputs(self) -> dict[str, str]:
         return self._names() | {"folder": self.trained.folder, "predictions": self / PREDICTIONS}
@@ -135,7 +143,8 @@ def run_fits(config: Config, fits: Sequence[Fit], keep_heads: bool = True) -> No
     for stage in {stage.folder: stage for fit in pending for stage in fit.trained.inputs.values()}.values():
         stage.build()
     pending.sort(key=lambda fit: (_encoding(fit), fit.trained.head == "mlp"))  # the quickest ones end
-    run_tasks(config, "Evaluating", partial(_build, keep_heads), pending, gpu_helps=True)
+    load = Load.together([fit.load() for fit in pending])
+    run_tasks(config, "Evaluating", partial(_build, keep_heads), pending, gpu_helps=True, load=load)
 
 
 def _encoding(fit: Fit) -> list[str]:

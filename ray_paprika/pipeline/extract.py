@@ -3,19 +3,25 @@
 This is the dearest work of all, so it has no version and nothing else is in its key.
 """
 
+import contextlib
 import functools
 import io
 import math
 import zipfile
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from ray_paprika.encoders.encoding import encode_file, frame_format
 from ray_paprika.pipeline.adoption import adoptable
 from ray_paprika.pipeline.digests import file_digest
 from ray_paprika.readers.features import Video, read_video, write_video
 from ray_paprika.readers.listing import Files, VideoFile
+from ray_paprika.runtime import capacity, session
+from ray_paprika.runtime.parallel import ATTEMPTS
+from ray_paprika.runtime.serving import ServerLost, Servers, serving
 from ray_paprika.runtime.streaming import run_actors
 from ray_paprika.settings.schema import Config, VideoSource
 from ray_paprika.store import storage
@@ -41,11 +47,26 @@ class Extraction:
     def run(self, name: str, files: Files) -> dict[str, str]:
         """Extract what is missing of files with digests. Returns why a digest's video cannot be decoded."""
         with exclusive(f"{self.folder}/.lock"):
-            missing = self._adopt(not_yet_stored(self.folder, files))
-            size = math.ceil(len(missing) / MOST_JOBS) or 1
-            jobs = [missing[start : start + size] for start in range(0, len(missing), size)]
-            worker = functools.partial(Extractor, self)
-            failures = run_actors(self.config, f"Extracting {name} videos", jobs, worker)
+            missing, title = self._adopt(not_yet_stored(self.folder, files)), f"Extracting {name} videos"
+            for _ in range(ATTEMPTS - 1):
+                with contextlib.suppress(ServerLost):
+                    return self._extract(title, missing)
+                missing = not_yet_stored(self.folder, missing)
+            return self._extract(title, missing)
+
+    def _extract(self, title: str, files: Files) -> dict[str, str]:
+        """On CPUs each actor decodes and encodes. With GPUs, every core decodes for the actors on them."""
+        config, size = self.config, math.ceil(len(files) / MOST_JOBS) or 1
+        jobs = [files[start : start + size] for start in range(0, len(files), size)]
+        spreads = len(jobs) > 1 and not session.works_in_place()
+        if spreads and (slots := capacity.actor_slots(config, len(jobs), capacity.HEAVY)).gpus:
+            with serving(config, functools.partial(_load_encoder, self.encoder), slots) as servers:
+                resources = config.resources.model_copy(update={"actors": None})
+                every_core = config.model_copy(update={"resources": resources})
+                worker = functools.partial(ServedExtractor, self, servers)
+                failures = run_actors(every_core, title, jobs, worker, gpu_helps=False)
+        else:
+            failures = run_actors(config, title, jobs, functools.partial(Extractor, self))
         return {digest: problem for found in failures for digest, problem in found.items()}
 
     def _adopt(self, files: Files) -> Files:
@@ -102,8 +123,6 @@ class Extractor:
         return read_video(file._replace(path=path), width, VideoSource())
 
     def _store(self, file: VideoFile, path: str) -> None:
-        from ray_paprika.encoders.video_encoders import encode_file
-
         name, seconds = self.extraction.encoder, self.extraction.seconds
         write_video(
             path, encode_file(self._encoder, name, file, seconds, self.extraction.config.encoder.batch_size)
@@ -111,6 +130,24 @@ class Extractor:
 
     @functools.cached_property
     def _encoder(self) -> Any:
-        from ray_paprika.encoders.video_encoders import load_encoder
+        return _load_encoder(self.extraction.encoder, self.device)
 
-        return load_encoder(self.extraction.encoder, self.device)
+
+class ServedExtractor(Extractor):
+    """Decodes in this process, which never imports PyTorch, and has the frames encoded on a GPU."""
+
+    def __init__(self, extraction: Extraction, servers: Servers, device: str) -> None:
+        super().__init__(extraction, device)
+        self.servers = servers
+
+    @functools.cached_property
+    def _encoder(self) -> Any:
+        frames, size, crop = self.servers.call(frame_format)
+        encode = functools.partial(self.servers.call, lambda encoder, clips: encoder.encode_video(clips))
+        return SimpleNamespace(frames=frames, size=size, crop=crop, encode_video=encode)
+
+
+def _load_encoder(name: str, device: str) -> Any:
+    from ray_paprika.encoders.video_encoders import load_encoder
+
+    return load_encoder(name, device)

@@ -9,7 +9,7 @@ from ray_paprika.evaluation.contract import Problem
 from ray_paprika.evaluation.tasks import task_named
 from ray_paprika.pipeline.benchmark import Benchmark
 from ray_paprika.pipeline.graph import GraphStage
-from ray_paprika.runtime.parallel import own_device
+from ray_paprika.runtime.cards import own_device
 from ray_paprika.store.stage import Stage
 
 if TYPE_CHECKING:
@@ -60,7 +60,9 @@ class TrainedHead(Stage[HeadManifest]):
             Scaling.standard(streams, samples) if config.evaluate.standardize else Scaling.unchanged(streams)
         )
         features, samples = scaling.apply(streams, samples)
-        problem = Problem(features, samples, len(classes), self.head, config.evaluate, config.seed, device())
+        problem = Problem(
+            features, samples, len(classes), self.head, config.evaluate, config.seed, own_device()
+        )
         model = head_class(self.task).fit(problem)
         raw_width = self.benchmark.features.manifest.width
         DownstreamHead(config.output, self.task, classes, raw_width, self._source(), scaling, model).save(
@@ -78,9 +80,9 @@ class TrainedHead(Stage[HeadManifest]):
             videos = [video.features for video in stored.videos()]
             if apart:
                 rows = stored.samples(self.task).rows
-                _last_encoding[key] = source.encode_apart(self.config.output, videos, rows, device())
+                _last_encoding[key] = source.encode_apart(self.config.output, videos, rows, own_device())
             else:
-                _last_encoding[key] = source.encode(self.config.output, videos, device())
+                _last_encoding[key] = source.encode(self.config.output, videos, own_device())
         return _last_encoding[key]
 
     def _source(self) -> "Source":
@@ -94,7 +96,3 @@ class TrainedHead(Stage[HeadManifest]):
 
     def _inside_output(self, stage: Stage[Any]) -> str:
         return stage.folder.removeprefix(f"{self.config.output}/")
-
-
-def device() -> str:
-    return own_device()

@@ -1,7 +1,7 @@
-"""Articles → steps, their embeddings and their nodes. Needs no Ray."""
+"""Articles → steps, their embeddings and their nodes."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,16 @@ from ray_paprika.readers.arrays import main_array, read_step_vectors
 from ray_paprika.readers.articles import Article, Survey, survey_articles
 from ray_paprika.readers.articles.rows import articles_by_row
 from ray_paprika.readers.features import require_one_encoder
+from ray_paprika.runtime import session
+from ray_paprika.runtime.parallel import run_here
+from ray_paprika.runtime.streaming import run_actors
 from ray_paprika.settings.schema import DEFAULT_ENCODER, Config
 from ray_paprika.store import storage
 from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 
 EMBEDDING_BATCH = 256
+ON_CLUSTER_FROM = 2048  # steps; a cluster's head is often small, and has no GPU
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -170,17 +174,29 @@ class EmbeddingsStage(Stage[EmbeddingsManifest]):
         return {"model": self.model, "for_video": self.for_video, "steps": fingerprint(self.headlines)}
 
     def work(self) -> EmbeddingsManifest:
-        from ray_paprika.encoders.text_encoder import TextEncoder
-        from ray_paprika.encoders.video_encoders import load_encoder
-
-        model, device = self.model, local_device(self.config)
-        embed = load_encoder(model, device).encode_text if self.for_video else TextEncoder(model, device)
-        distinct, parts = sorted(set(self.headlines), key=lambda text: (len(text), text)), []
-        with console.progress(f"Embedding steps with {model}", len(distinct)) as update:
-            for start in range(0, len(distinct), EMBEDDING_BATCH):
-                parts.append(np.asarray(embed(distinct[start : start + EMBEDDING_BATCH]), np.float32))
-                update(start + len(parts[-1]))
+        distinct = sorted(set(self.headlines), key=lambda text: (len(text), text))
+        starts = range(0, len(distinct), EMBEDDING_BATCH)
+        jobs = [(start, distinct[start : start + EMBEDDING_BATCH]) for start in starts]
+        title = f"Embedding steps with {self.model}"
+        make_worker = partial(_Embedder, self.model, self.for_video)
+        if session.has_cluster() and len(distinct) >= ON_CLUSTER_FROM:
+            embedded = run_actors(self.config, title, jobs, make_worker)
+        else:
+            embedded = run_here(title, jobs, make_worker(local_device(self.config)))
+        parts = [vectors for _, vectors in sorted(embedded, key=lambda part: part[0])]
         row_of = {text: row for row, text in enumerate(distinct)}
         vectors = np.concatenate(parts)[[row_of[text] for text in self.headlines]]
         storage.write_arrays(self / "vectors.safetensors", {"steps": vectors})
-        return EmbeddingsManifest(model=model)
+        return EmbeddingsManifest(model=self.model)
+
+
+class _Embedder:
+    def __init__(self, model: str, for_video: bool, device: str) -> None:
+        from ray_paprika.encoders.text_encoder import TextEncoder
+        from ray_paprika.encoders.video_encoders import load_encoder
+
+        self.embed = load_encoder(model, device).encode_text if for_video else TextEncoder(model, device)
+
+    def __call__(self, job: tuple[int, list[str]]) -> tuple[int, np.ndarray]:
+        start, texts = job
+        return start, np.asarray(self.embed(texts), np.float32)

@@ -24,6 +24,7 @@ from ray_paprika.pipeline.features import FeaturesStage, Part
 from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.readers import shards
+from ray_paprika.runtime.capacity import MOST_PER_CARD, Load
 from ray_paprika.runtime.streaming import stream
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
@@ -33,6 +34,8 @@ from ray_paprika.store.stage import Stage
 # Below either, the product is too small to repay importing PyTorch.
 BF16_FROM = 1 << 20  # steps times width
 BF16_FROM_SEGMENTS = 10_000
+HOST_SECONDS, PRODUCT_SECONDS = 1e-5, 8e-12  # a core's time per segment; the second per step and width
+CARD_BLOCKS = 4  # a card scores so many times `resources.block_segments` at once
 
 
 class Matched(NamedTuple):
@@ -119,7 +122,8 @@ class MatchStage(Stage[MatchManifest]):
                 jobs.append(Job(shard, floor, to_decode))
         segments = sum(int(job.shard.part.lengths.sum()) for job in jobs)
         worker = functools.partial(_Worker, self.knowledge, segments)
-        stream(self.config, "Matching", jobs, _read_features, worker)
+        load = matching_load(segments, knowledge.embeddings)
+        stream(self.config, "Matching", jobs, _read_features, worker, load)
         return manifest
 
     def pooled(self) -> list[str]:
@@ -150,12 +154,19 @@ def trusts_embeddings(config: Config, encoders: list[str | None]) -> bool:
     return config.knowledge.trust_embeddings or all(encoders)
 
 
+def matching_load(segments: int, embeddings: np.ndarray) -> Load:
+    """A card takes over the product. Ranking, decoding and writing stay on each actor's core."""
+    seconds = HOST_SECONDS + embeddings.size * PRODUCT_SECONDS
+    return Load(segments * seconds, seconds / HOST_SECONDS, MOST_PER_CARD)
+
+
 def matcher_for(
     config: Config, embeddings: np.ndarray, node_of_step: np.ndarray, device: str, segments: int
 ) -> Matcher:
     worth_it = embeddings.size >= BF16_FROM and segments >= BF16_FROM_SEGMENTS
     bf16 = worth_it and config.resources.bf16_matching and device == "cpu" and cpu_has_bf16()
-    return Matcher(embeddings, node_of_step, config.resources.block_segments, device, bf16)
+    block = config.resources.block_segments * (1 if device == "cpu" else CARD_BLOCKS)
+    return Matcher(embeddings, node_of_step, block, device, bf16)
 
 
 def _read_features(job: Job) -> pa.Table:

@@ -19,7 +19,7 @@ from ray_paprika.pretraining.batches import WINDOW, BatchPlan, Shard
 from ray_paprika.pretraining.saved import checkpoint_name, checkpoints, latest_whole
 from ray_paprika.pretraining.schedule import epochs_for
 from ray_paprika.runtime import capacity, session
-from ray_paprika.runtime.parallel import own_device
+from ray_paprika.runtime.cards import own_device
 from ray_paprika.runtime.restarts import keep_training
 from ray_paprika.store import storage
 from ray_paprika.store.stage import Stage
@@ -34,6 +34,9 @@ History = list[dict[str, float]]
 OnReport = Callable[[dict[str, Any]], None]
 WEIGHTS_PER_THREAD = 1_000_000
 LEAST_READ_AHEAD = 1e8
+CPU_READERS, MOST_GPU_READERS = 2, 14  # per worker
+WEIGHT_SECONDS, CARD_SPEEDUP = 1e-10, 15  # a core's time for each weight and segment
+CARD_BYTES, CONTEXT_BYTES, BYTES_PER_WEIGHT = 12e9, 1.3e9, 24  # what fits on a modest card
 
 
 class ModelManifest(BaseModel):
@@ -82,7 +85,7 @@ class PretrainStage(Stage[ModelManifest]):
         self.__dict__["on_history"] = on_history
         try:
             # A request that the cluster cannot meet should not wait for the labels.
-            with session.on_connect(lambda: capacity.worker_slots(self.config, self.config.pretrain.workers)):
+            with session.on_connect(lambda: capacity.require_room(self.config, self.config.pretrain.workers)):
                 return self.build()
         finally:
             del self.__dict__["on_history"]
@@ -109,23 +112,31 @@ class PretrainStage(Stage[ModelManifest]):
             )
         return manifest
 
+    def load(self) -> capacity.Load:
+        """Needs the labels."""
+        segments, weights = self.labels.manifest.segments, self._weights()
+        seconds = segments * epochs_for(self.config.pretrain, segments) * weights * WEIGHT_SECONDS
+        per_card = int(CARD_BYTES / (CONTEXT_BYTES + BYTES_PER_WEIGHT * weights))
+        return capacity.Load(seconds, CARD_SPEEDUP, max(1, min(per_card, capacity.MOST_PER_CARD)))
+
     def job(self) -> "Job":
         from ray_paprika.pretraining.adapter import adapter_class
         from ray_paprika.pretraining.loop import Job
 
         config, settings, labels = self.config, self.config.pretrain, self.labels
+        adapter, knowledge = adapter_class(self.start.manifest.kind), self.start.knowledge.build()
+        targets = targets_of(config, labels.graph.manifest.model_dump())
         plan = BatchPlan(
             [Shard(*shard) for shard in labels.training_shards()],
-            targets_of(config, labels.graph.manifest.model_dump()),
+            targets,
             settings.batch_size,
-            WINDOW if adapter_class(self.start.manifest.kind).reads_the_past else 1,
+            WINDOW if adapter.reads_the_past else 1,
             epochs_for(settings, labels.manifest.segments),
             config.seed,
+            adapter.arrangement(targets, knowledge.load()),
         )
-        resources, knowledge = config.resources, self.start.knowledge.build().folder
-        return Job(
-            settings, plan, self.start / "adapter", knowledge, resources.checkpoint_seconds, resources.compile
-        )
+        start, resources = self.start / "adapter", config.resources
+        return Job(settings, plan, start, knowledge.folder, resources.checkpoint_seconds, resources.compile)
 
     def _train_here(self, job: "Job", work: Callable[..., None], on_report: OnReport) -> None:
         """A sweep's trial is a worker already, so it is spared Ray Train's start-up."""
@@ -143,14 +154,16 @@ class PretrainStage(Stage[ModelManifest]):
         work(saved.path, device, job.plan.batches(saved.update), report)
 
     def _train_on_workers(self, job: "Job", work: Callable[..., None], on_report: OnReport) -> None:
-        from ray_paprika.runtime.workers import Feed, run_workers
+        from ray_paprika.runtime.feeding import Feed
+        from ray_paprika.runtime.workers import run_workers
 
         def attempt(slots: capacity.Slots) -> None:
             saved = latest_whole(self / "train")
             ahead = max(self.config.resources.cache_gb * 1e9, LEAST_READ_AHEAD)
             # A checkpoint of the last update leaves nothing to read, but a dataset cannot be empty.
             rounds = job.plan.rounds_after(saved.update) or job.plan.rounds[-1:]
-            feed = Feed(rounds, functools.partial(job.plan.batches_of, saved.update), ahead)
+            read = functools.partial(job.plan.batches_of, saved.update)
+            feed = Feed(rounds, read, ahead, self._readers(slots))
             loop = functools.partial(_on_worker, functools.partial(work, saved.path))
             run_workers(loop, slots, self / "train", feed=feed, on_report=on_report)
 
@@ -159,19 +172,28 @@ class PretrainStage(Stage[ModelManifest]):
         )
 
     def _slots(self, job: "Job") -> capacity.Slots:
-        slots = capacity.worker_slots(self.config, job.settings.workers)
+        slots = capacity.worker_slots(self.config, job.settings.workers, load=self.load())
         # A thread with too little work only spins, which on a busy machine slows a step many times over.
-        weights = head_weights(self.start.knowledge.manifest.width, job.plan.targets, job.settings)
-        return dataclasses.replace(slots, cpus=min(slots.cpus, math.ceil(weights / WEIGHTS_PER_THREAD)))
+        threads = math.ceil(self._weights() / WEIGHTS_PER_THREAD)
+        return dataclasses.replace(slots, cpus=min(slots.cpus, threads))
+
+    def _readers(self, slots: capacity.Slots) -> int:
+        # The loop and Ray Data's scheduler take one each.
+        spare_cores = capacity.total_cpus(self.config) // slots.count - 2
+        return max(CPU_READERS, min(spare_cores, MOST_GPU_READERS)) if slots.gpus else CPU_READERS
+
+    def _weights(self) -> int:
+        targets = targets_of(self.config, self.labels.graph.manifest.model_dump())
+        return head_weights(self.start.knowledge.manifest.width, targets, self.config.pretrain)
 
 
 def _on_worker(work: Callable[..., None], device: "torch.device") -> None:
-    from ray_paprika.runtime import workers
+    from ray_paprika.runtime import feeding, workers
 
     def report(metrics: dict[str, Any], checkpoint: bytes | None) -> None:
         workers.report(metrics, checkpoint, checkpoint_name(metrics["update"]))
 
-    work(device, workers.own_batches(), report)
+    work(device, feeding.own_batches(), report)
 
 
 def _train(

@@ -19,13 +19,14 @@ from ray_paprika.graph.ranking import NONE, entries
 from ray_paprika.pipeline.digests import joint_digest
 from ray_paprika.pipeline.features import FeaturesStage, Part
 from ray_paprika.pipeline.knowledge import KnowledgeStage, sentence_embeddings
-from ray_paprika.pipeline.match import matcher_for
+from ray_paprika.pipeline.match import matcher_for, matching_load
 from ray_paprika.pipeline.sources import Selection
 from ray_paprika.pipeline.speech import EMBEDDED, EVERY_VIDEO, no_speech, read_embedded
 from ray_paprika.readers import shards, subtitles
 from ray_paprika.readers.arrays import unit_rows
 from ray_paprika.readers.listing import Files
 from ray_paprika.readers.subtitle_times import Extent, require_same_clock
+from ray_paprika.runtime.capacity import Load
 from ray_paprika.runtime.streaming import stream
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
@@ -33,6 +34,7 @@ from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.pool import Pool
 from ray_paprika.store.stage import Stage
 
+TEXT_SECONDS, CARD_SPEEDUP, TEXT_MODELS_PER_CARD = 0.05, 100, 4  # a core's time to embed a segment's speech
 TIMED_VIDEOS = 1000  # enough to tell a wrong clock, before any text is embedded
 
 
@@ -94,13 +96,14 @@ class SubtitlesStage(Stage[SubtitlesManifest]):
         if jobs:
             steps = unit_rows(sentence_embeddings(self.config, self.knowledge.load().headlines))
             read = functools.partial(_read_speech, steps.shape[1])
-            stream(
-                self.config,
-                "Matching subtitles",
-                jobs,
-                read,
-                functools.partial(_Worker, self.config, steps, self.features.manifest.segments),
-            )
+            segments = sum(int(job.part.lengths.sum()) for job in jobs)
+            worker = functools.partial(_Worker, self.config, steps, segments)
+            load = matching_load(segments, steps)
+            if not _is_embedded(jobs[0].source):
+                load = Load.together(
+                    [load, Load(segments * TEXT_SECONDS, CARD_SPEEDUP, TEXT_MODELS_PER_CARD)]
+                )
+            stream(self.config, "Matching subtitles", jobs, read, worker, load)
         storage.delete_folder(self / "pieces")
         without = self.features.manifest.videos - sum(speech.videos for speech in spoken)
         if without:
@@ -160,10 +163,14 @@ def _read_cues(source: Files | str) -> dict[str, list[subtitles.Cue]]:
     return {file.id: subtitles.read_cues(file.path) for file in source}
 
 
+def _is_embedded(source: Files | str) -> bool:
+    return isinstance(source, Files) and bool(source) and source[0].path.endswith(EMBEDDED)
+
+
 def _read_speech(width: int, job: Job) -> pa.Table:
     """For each segment its `text`, or the release's `vector` of it."""
     videos = list(job.part.times())
-    if isinstance(job.source, Files) and job.source and job.source[0].path.endswith(EMBEDDED):
+    if isinstance(job.source, Files) and _is_embedded(job.source):
         paths = {file.id: file.path for file in job.source}
         vectors = np.zeros((job.part.lengths.sum(), width), np.float32)
         for video, rows, times in videos:

@@ -25,7 +25,8 @@ class _LoopbackBackend(Backend):
 
 def _join(meeting: str, rank: int, size: int) -> None:
     os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
-    dist.init_process_group("nccl" if ray.get_gpu_ids() else "gloo", meeting, rank=rank, world_size=size)
+    backend = "nccl" if size > 1 and ray.get_gpu_ids() else "gloo"
+    dist.init_process_group(backend, meeting, rank=rank, world_size=size)
 
 
 @dataclass

@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from ray_paprika import console
 from ray_paprika.runtime import capacity, session
-from ray_paprika.runtime.parallel import ATTEMPTS, USERS_ERRORS, own_device, run_task
+from ray_paprika.runtime.capacity import HEAVY, Load
+from ray_paprika.runtime.cards import own_device
+from ray_paprika.runtime.parallel import ATTEMPTS, USERS_ERRORS, run_task
 from ray_paprika.settings.schema import Config
 
 Job = TypeVar("Job")
@@ -19,7 +21,9 @@ Result = TypeVar("Result")
 # An actor and a reader fit on one core together, so no cluster is too small.
 ACTOR_CPUS, READER_CPUS = 0.75, 0.25
 CPU_ACTORS_PER_READER = 4
-NOTE = "note"  # a column whose first cell carries a block's job, result or error
+# A block is one row, so that Ray Data neither cuts it nor joins it to another.
+NOTE = "note"  # its job, result or error
+ROWS = "rows"  # the table that was read
 
 
 def stream(
@@ -28,21 +32,23 @@ def stream(
     jobs: Sequence[Job],
     read: Callable[[Job], pa.Table],
     make_worker: Callable[[str], Callable[[Job, pa.Table], Result]],
+    load: Load = HEAVY,
 ) -> list[Result]:
     """`worker(job, read(job))` for each job, in any order. Each actor calls `make_worker(device)` once.
 
     Workers write their own files whole, so Ray may repeat the jobs of a lost actor or node.
     """
     if session.works_in_place() or len(jobs) < 2:
-        return _without_pool(config, title, jobs, lambda job: (job, read(job)), make_worker, gpu_helps=True)
-    slots = capacity.actor_slots(config)
-    # A GPU is fed by every core; on CPUs, reading is a small share of the work.
-    readers = capacity.total_cpus(config) if slots.gpus else math.ceil(slots.count / CPU_ACTORS_PER_READER)
+        return _without_pool(config, title, jobs, lambda job: (job, read(job)), make_worker, load)
+    slots = capacity.actor_slots(config, len(jobs), load)
+    readers = math.ceil(slots.count / CPU_ACTORS_PER_READER)
+    if slots.gpus:  # the other cores feed the cards
+        readers = max(readers, capacity.total_cpus(config) - slots.count)
     data = data_library()
     blocks = data.read_datasource(
         _source(data, jobs, read),
         override_num_blocks=len(jobs),
-        concurrency=max(1, readers),  # before Ray 2.55, `compute` is ignored here
+        concurrency=readers,  # before Ray 2.55, `compute` is ignored here
         num_cpus=READER_CPUS,
         ray_remote_args={"max_retries": ATTEMPTS},
     )
@@ -58,9 +64,10 @@ def run_actors(
     gpu_helps: bool = True,
 ) -> list[Result]:
     """As `stream`, for workers that read their own input."""
+    load = HEAVY if gpu_helps else None
     if session.works_in_place() or len(jobs) < 2:
-        return _without_pool(config, title, jobs, lambda job: (job,), make_worker, gpu_helps=gpu_helps)
-    slots = capacity.actor_slots(config, gpu_helps=gpu_helps)
+        return _without_pool(config, title, jobs, lambda job: (job,), make_worker, load)
+    slots = capacity.actor_slots(config, len(jobs), load)
     blocks = data_library().from_arrow([pa.table({NOTE: [pickle.dumps(job)]}) for job in jobs])
     return _through_actors(title, blocks, len(jobs), make_worker, slots)
 
@@ -76,7 +83,7 @@ def data_library() -> Any:
 
 
 def _without_pool(
-    config: Config, title: str, jobs: Sequence[Any], arguments: Any, make_worker: Any, *, gpu_helps: bool
+    config: Config, title: str, jobs: Sequence[Any], arguments: Any, make_worker: Any, load: Load | None
 ) -> list[Any]:
     """One job has nothing to stream, and a plain task starts seconds sooner than Ray Data does."""
 
@@ -88,23 +95,21 @@ def _without_pool(
         return []
     if session.works_in_place():
         return run_all(own_device())
-    return list(run_task(config, title, run_all, capacity.actor_slots(config, gpu_helps=gpu_helps)))
+    return list(run_task(config, title, run_all, capacity.actor_slots(config, 1, load)))
 
 
 def _through_actors(
     title: str, blocks: Any, count: int, make_worker: Any, slots: capacity.Slots
 ) -> list[Any]:
     _spend_false_alarm()
-    actors = min(slots.count, count)
     # A queued block hides the scheduler's delay, but with few blocks it would leave another actor idle.
-    in_flight = 2 if count >= 8 * actors else 1
-    blocks.context.target_max_block_size = None  # a block is never cut
+    in_flight = 2 if count >= 8 * slots.count else 1
     done = blocks.map_batches(
         _Actor,
-        fn_constructor_args=(make_worker, slots.device),
-        batch_size=None,
+        fn_constructor_args=(make_worker,),
+        batch_size=1,
         batch_format="pyarrow",
-        compute=data_library().ActorPoolStrategy(size=actors, max_tasks_in_flight_per_actor=in_flight),
+        compute=data_library().ActorPoolStrategy(size=slots.count, max_tasks_in_flight_per_actor=in_flight),
         num_cpus=ACTOR_CPUS,
         num_gpus=slots.gpus,
         max_restarts=ATTEMPTS,
@@ -130,7 +135,7 @@ def _spend_false_alarm() -> None:
     with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as errors:
         os.dup2(nowhere.fileno(), 2)
         try:
-            ray.kill(actor.remote(ray.put(None), "cpu"))
+            ray.kill(actor.remote(ray.put(None)))
         finally:
             os.dup2(errors.fileno(), 2)
 
@@ -156,8 +161,8 @@ def _read_block(read: Callable[[Any], pa.Table], job: Any) -> Iterator[pa.Table]
     except USERS_ERRORS as error:
         yield pa.table({NOTE: [pickle.dumps(error)]})
     else:
-        notes = pa.concat_arrays([pa.array([pickle.dumps(job)]), pa.nulls(len(table) - 1, pa.binary())])
-        yield table.append_column(NOTE, notes)
+        rows = pa.ListArray.from_arrays([0, len(table)], table.to_struct_array().combine_chunks())
+        yield pa.table({NOTE: [pickle.dumps(job)], ROWS: rows})
 
 
 def _opened(note: bytes) -> Any:
@@ -170,15 +175,17 @@ def _opened(note: bytes) -> Any:
 class _Actor:
     """Builds its worker on first use, so that a user's error comes back as one."""
 
-    def __init__(self, make_worker: Callable[[str], Callable[..., Any]], device: str) -> None:
+    def __init__(self, make_worker: Callable[[str], Callable[..., Any]]) -> None:
         session.enter_worker()
-        self.worker = functools.cache(functools.partial(make_worker, device))
+        self.worker = functools.cache(lambda: make_worker(own_device()))
 
     def __call__(self, block: pa.Table) -> pa.Table:
         try:
             job = _opened(block[NOTE][0].as_py())
-            was_read = block.num_columns > 1
-            result = self.worker()(job, block.drop_columns(NOTE)) if was_read else self.worker()(job)
+            if ROWS in block.column_names:
+                result = self.worker()(job, pa.Table.from_struct_array(block[ROWS][0].values))
+            else:
+                result = self.worker()(job)
         except USERS_ERRORS as error:
             result = error
         return pa.table({NOTE: [pickle.dumps(result)]})

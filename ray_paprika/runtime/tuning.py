@@ -28,6 +28,12 @@ class Job(NamedTuple):
     run: Callable[[Callable[[History], None]], None]  # passes its history so far to the function it is given
 
 
+class Demand(NamedTuple):
+    trials: int  # that are left
+    workers: int  # the most that any trains on
+    load: capacity.Load  # of all together
+
+
 class Jobs(Protocol):
     """Hands out trials and hears of them, in the driver."""
 
@@ -41,18 +47,18 @@ class Jobs(Protocol):
     def ended(self, name: str, error: str | None) -> None: ...
 
 
-def run_trials(config: Config, sweep: Sweep, jobs: Jobs, workers: int) -> None:
-    """`workers` is the most that any trial trains on."""
+def run_trials(config: Config, sweep: Sweep, jobs: Jobs, demand: Demand) -> None:
     session.connect(config)
     session.route_ray_logs()
-    alone, room = workers == 1, capacity.task_slots(config, gpu_helps=True)
+    alone = demand.workers == 1
     if alone:
+        room = capacity.task_slots(config, demand.trials, demand.load)
         resources: dict[str, float] = {"CPU": 1, "GPU": room.gpus}
         at_once = sweep.trials if config.resources.autoscaling else room.count
     else:  # the trial only drives Ray Train, and leaves every core to its workers
         resources = {"memory": 1}
-        each = capacity.worker_slots(config, workers)
-        at_once = max(1, room.count // (workers * each.cpus))
+        each = capacity.worker_slots(config, demand.workers)
+        at_once = max(1, capacity.total_gpus(config) // each.count) if each.gpus else 1
     os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(at_once)  # else an autoscaler sees one trial at a time
     trainable = tune.with_resources(functools.partial(_trial, alone), tune.PlacementGroupFactory([resources]))
     feed = _Feed(jobs)

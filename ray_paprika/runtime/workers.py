@@ -6,40 +6,26 @@ import signal
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
 import ray.train
-import safetensors.numpy
 import torch
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.util.queue import Queue
 
 from ray_paprika.runtime import session
 from ray_paprika.runtime.capacity import Slots
+from ray_paprika.runtime.cards import own_device
+from ray_paprika.runtime.feeding import EachReadsItsOwn, Feed
 from ray_paprika.runtime.loopback import LoopbackConfig
 from ray_paprika.runtime.parallel import USERS_ERRORS
 from ray_paprika.runtime.restarts import NoRoom, WorkersLost
-from ray_paprika.runtime.streaming import data_library
 from ray_paprika.store import storage
 
-FEED = "batches"
-MOST_BLOCKS = 1024
-READERS = 2  # per worker
 # Idle threads of NumPy and PyTorch would otherwise spin on the cores that the other one needs.
 SLEEPING_THREADS = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "PASSIVE"}
-Arrays = dict[str, np.ndarray]
-
-
-class Feed(NamedTuple):
-    """Worker `rank` of `workers` gets the batches of `read(item, rank, workers)` for each item, in order."""
-
-    items: Sequence[Any]
-    read: Callable[[Any, int, int], Iterable[Arrays]]
-    bytes_ahead: float
 
 
 def run_workers(
@@ -57,10 +43,11 @@ def run_workers(
     session.route_ray_logs()
     name = f"ray-train-{uuid.uuid4().hex[:8]}"  # under a used name, Ray Train would return the old result
     filesystem, inner = storage.locate(folder)
+    backend = "gloo" if slots.count == 1 else None  # one worker exchanges nothing, so it is spared NCCL
     with _relayed(on_report) as queue:
         trainer = TorchTrainer(
             lambda: _on_each_worker(loop, slots.cpus, queue),
-            torch_config=LoopbackConfig() if session.is_private() else TorchConfig(),
+            torch_config=LoopbackConfig() if session.is_private() else TorchConfig(backend),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=slots.count, use_gpu=bool(slots.gpus), resources_per_worker={"CPU": slots.cpus}
             ),
@@ -73,8 +60,8 @@ def run_workers(
                 callbacks=[_Relay(queue)],  # type: ignore[list-item]
                 worker_runtime_env={"env_vars": SLEEPING_THREADS},
             ),
-            datasets={FEED: _item_numbers(feed)} if feed else None,
-            dataset_config=_EachReadsItsOwn(feed) if feed else None,
+            datasets=feed.datasets() if feed else None,
+            dataset_config=EachReadsItsOwn(feed) if feed else None,
         )
         _fit(trainer)
 
@@ -96,14 +83,6 @@ def _fit(trainer: TorchTrainer) -> None:
             signal.signal(signal.SIGINT, on_ctrl_c)
 
 
-def own_batches() -> Iterator[Arrays]:
-    """Inside a worker: its part of the feed."""
-    shard = ray.train.get_dataset_shard(FEED)
-    for block in shard.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=4):
-        for batch in block["batch"]:
-            yield safetensors.numpy.load(batch.as_py())
-
-
 def report(metrics: dict[str, Any], checkpoint: bytes | None, path: str) -> None:
     """Inside a worker. `path` is the checkpoint's `folder/file` in the run's own folder."""
     name, file = os.path.split(path)
@@ -117,49 +96,10 @@ def _on_each_worker(loop: Callable[[torch.device], None], threads: int, queue: Q
     session.enter_worker()
     torch.set_num_threads(threads)
     try:
-        loop(get_device())
+        loop(get_device() if own_device() == "cuda" else torch.device("cpu"))
     except USERS_ERRORS as error:  # trying again would not help
         queue.put(error)
         raise  # else the other workers would wait for this one
-
-
-def _item_numbers(feed: Feed) -> Any:
-    count = len(feed.items)
-    return data_library().from_items(list(range(count)), override_num_blocks=min(count, MOST_BLOCKS))
-
-
-class _EachReadsItsOwn(ray.train.DataConfig):
-    """Ray's own split deals blocks out by chance and drops rows."""
-
-    def __init__(self, feed: Feed) -> None:
-        super().__init__()
-        self.feed = feed
-
-    def configure(self, datasets: Any, world_size: int, *_: Any, **__: Any) -> list[dict[str, Any]]:
-        return [{FEED: self._shard(datasets[FEED], rank, world_size)} for rank in range(world_size)]
-
-    def _shard(self, numbers: Any, rank: int, workers: int) -> Any:
-        data = data_library()
-        batches = numbers.map_batches(
-            _read_batches,
-            fn_args=(self.feed, rank, workers),
-            batch_size=None,
-            batch_format="pyarrow",
-            compute=data.TaskPoolStrategy(size=READERS),
-            num_cpus=0,  # the workers may hold every core
-        )
-        ahead = data.ExecutionResources.for_limits(object_store_memory=self.feed.bytes_ahead / workers)
-        batches.context.execution_options = data.ExecutionOptions(resource_limits=ahead, preserve_order=True)
-        batches.context.target_max_block_size = 16 << 20
-        # A split moves Ray Data's scheduler to an actor; in the worker it would starve the loop of the GIL.
-        return batches.streaming_split(1)[0]
-
-
-def _read_batches(block: pa.Table, feed: Feed, rank: int, workers: int) -> Iterator[pa.Table]:
-    session.enter_worker()
-    for number in block["item"].to_pylist():
-        for batch in feed.read(feed.items[number], rank, workers):
-            yield pa.table({"batch": [safetensors.numpy.save(batch)]})
 
 
 class _Relay(ray.train.UserCallback):

@@ -182,6 +182,7 @@ class Resources(Section):
     actors: PositiveInt | None = None
     actor_device: Device = "auto"
     train_device: Device = "auto"
+    per_gpu: PositiveInt | None = None
     block_segments: PositiveInt = 1536
     bf16_matching: bool = True
     cache_gb: NonNegativeFloat = 4

@@ -1,5 +1,6 @@
 """Running a sweep: what its trials share, then the trials, then the table."""
 
+import itertools
 import math
 import posixpath
 from typing import Any
@@ -55,7 +56,7 @@ class SweepRunner:
         controls: list[Fit] = []
         for trial in self._pending():
             try:
-                capacity.worker_slots(trial.config, trial.work.workers if trial.work else 1)
+                capacity.require_room(trial.config, trial.work.workers if trial.work else 1)
                 if isinstance(trial.work, AdapterWork):
                     controls += trial.work.prepare()
             except UserError as error:
@@ -69,14 +70,19 @@ class SweepRunner:
         pending = self._pending()
         if not pending and self.draws.complete:
             return
-        from ray_paprika.runtime.tuning import run_trials
+        from ray_paprika.runtime.tuning import Demand, run_trials
         from ray_paprika.sweeps.schedule import Schedule
 
         workers = max(trial.work.workers for trial in self.trials if trial.work and not trial.error)
         total = len(self.trials) if self.draws.complete else self.sweep.trials
+        left = total - len(self.trials) + len(pending)
+        works = [trial.work for trial in pending or self.trials if trial.work and not trial.error]
+        loads = [work.load() if isinstance(work, AdapterWork) else capacity.HEAVY for work in works]
+        load = capacity.Load.together(list(itertools.islice(itertools.cycle(loads), left)))
+        demand = Demand(max(1, left), workers, load)
         try:
             with console.progress("Trials", total, len(self.trials) - len(pending)) as show:
-                run_trials(self.config, self.sweep, Schedule(self.draws, self.logbook, show), workers)
+                run_trials(self.config, self.sweep, Schedule(self.draws, self.logbook, show), demand)
         finally:
             self.logbook.abandon_open_runs()
 

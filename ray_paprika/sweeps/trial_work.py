@@ -6,9 +6,10 @@ from typing import Any, Protocol
 
 from ray_paprika.pipeline.evaluate import Fit, possible, run_fits
 from ray_paprika.pipeline.pipeline import Pipeline
-from ray_paprika.pipeline.pretrain import History
+from ray_paprika.pipeline.pretrain import History, PretrainStage
 from ray_paprika.reports.ablation import Scores, adapter_scores
 from ray_paprika.reports.accuracy import CONTROLS, FEATURES, Comparison
+from ray_paprika.runtime.capacity import Load
 from ray_paprika.store.fingerprints import fingerprint
 from ray_paprika.store.stage import Stage
 from ray_paprika.tracking.run_report import compare
@@ -64,6 +65,10 @@ class AdapterWork:
         for stage in self.model.inputs.values():
             stage.build()
         return self.fits(*CONTROLS)
+
+    def load(self) -> Load:
+        training = [self.model.load()] if isinstance(self.model, PretrainStage) else []
+        return Load.together([*training, *(fit.load() for fit in self.fits("pretrained"))])
 
     def run(self, on_history: Callable[[History], None]) -> None:
         self.model.train(on_history)
