@@ -11,6 +11,7 @@ from ray_paprika.pipeline.adoption import adoptable
 from ray_paprika.readers.features import Video, write_video
 from ray_paprika.readers.listing import find_files
 from ray_paprika.readers.naming import VIDEO_SUFFIXES
+from ray_paprika.readers.skipping import Skipping
 from ray_paprika.readers.video import read_clips, read_times
 from ray_paprika.store import extracted, storage
 
@@ -248,3 +249,36 @@ def test_files_that_were_once_misread(name):
 def test_a_mirrored_file_is_not_upside_down():
     [clip] = read_clips(str(shared("../cases/videos/mirrored.mp4")), 10, frames=1, size=16)
     assert clip.frames[0, 0].mean(0).argmax() == 0
+
+
+def drifting(path, seed):
+    """Pictures that all differ, with B-frames, and now and then a long pause."""
+    random = np.random.default_rng(seed)
+    texture = random.integers(0, 255, (8, 8, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    pauses = random.choice([1, 25], 150, p=[0.97, 0.03])
+    with av.open(str(path), "w") as container:
+        track = add_track(container, bf="3", b_strategy="0")
+        for number, moment in enumerate(np.cumsum(pauses)):
+            frame = av.VideoFrame.from_ndarray(np.roll(texture, number, 1))
+            frame.pts, frame.time_base = int(moment), Fraction(1, RATE)
+            container.mux(track.encode(frame))
+        container.mux(track.encode())
+    return path
+
+
+@pytest.mark.parametrize("name", ["mp4", "mkv", "ts", "avi", "flv", "bread"])
+def test_skipping_unseen_pictures_changes_no_pixel(tmp_path, monkeypatch, name):
+    if name == "bread":
+        cases = [(shared("bread") / "bread.mp4", 9.6, 3)]
+    else:
+        shapes = [(9.6, 3), (4, 8), (2.5, 1), (0.3, 2)]
+        cases = [(drifting(tmp_path / f"{seed}.{name}", seed), *shape) for seed, shape in enumerate(shapes)]
+
+    def pixels():
+        return [
+            [clip.frames.tobytes() for clip in read_clips(str(path), *shape, 16)] for path, *shape in cases
+        ]
+
+    quick = pixels()
+    monkeypatch.setattr(Skipping, "steering", lambda self, packets: packets)
+    assert quick == pixels()

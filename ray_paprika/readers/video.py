@@ -9,6 +9,7 @@ import numpy as np
 
 from ray_paprika import limits
 from ray_paprika.readers.playback import Playback, play
+from ray_paprika.readers.skipping import Skipping
 
 SHORTEST_TAIL = 0.1  # of a segment; a shorter end joins the segment before it
 LATE_SECONDS = 0.5  # a picture often starts a few frames after its sound
@@ -25,12 +26,14 @@ def read_clips(path: str, seconds: float, frames: int, size: int, crop: bool = T
     """Raises ValueError, saying why, where the file is not a readable video."""
     with play(path) as playback:
         # A segment's frames are spread over its length, so reading runs one segment ahead of decoding.
-        ahead, behind = itertools.tee(playback.packets())
-        screen = _Screen(playback.frames(behind))
+        skipping = Skipping(playback)
+        ahead, behind = itertools.tee(skipping.noting(playback.packets()))
+        screen = _Screen(playback.frames(skipping.steering(behind)))
         scaler = playback.av.video.reformatter.VideoReformatter()
         aspect = float(playback.track.sample_aspect_ratio or 1)
         for start, end in _segments(playback, ahead, seconds):
             moments = start + (end - start) * (np.arange(frames) + 0.5) / frames
+            skipping.look_at(moments, end)
             pictures = [_picture(scaler, screen.at(moment), aspect, size, crop) for moment in moments]
             yield Clip(start, end, np.stack(pictures))
 
