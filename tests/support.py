@@ -16,6 +16,7 @@ import pytest
 import torch
 
 from ray_paprika.graph.knowledge import Knowledge
+from ray_paprika.readers.annotations import read_benchmarks
 
 ROOT = Path(__file__).parent.parent
 PAPRIKA = [sys.executable, "-m", "ray_paprika"]
@@ -50,6 +51,10 @@ def commands(page):
         for line in lines
         if (found := re.search(r"\bpaprika (.*)", line))
     ]
+
+
+def read_annotations(settings):
+    return read_benchmarks({"": settings})[""]
 
 
 def label_rows(result):

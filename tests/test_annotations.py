@@ -12,9 +12,10 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import read_annotations
 
 from ray_paprika.errors import UserError
-from ray_paprika.readers.annotations import read_annotations, read_benchmarks, require_same_clock
+from ray_paprika.readers.annotations import read_benchmarks, require_same_clock
 from ray_paprika.readers.tables import read_rows
 from ray_paprika.readers.timing import compare_times
 from ray_paprika.settings.schema import Benchmark

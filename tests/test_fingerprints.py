@@ -112,6 +112,7 @@ EFFECTS = {
     "tracking.uri": ("sqlite:///other.db", set()),
     "resources.cpus": (1, set()),
     "resources.actors": (1, set()),
+    "resources.per_gpu": (1, set()),
     "resources.actor_device": ("cpu", set()),
     "resources.train_device": ("cpu", set()),
 }

@@ -3,10 +3,9 @@ import pickle
 
 import numpy as np
 import pytest
-from support import shared
+from support import read_annotations, shared
 
 from ray_paprika.errors import UserError
-from ray_paprika.readers.annotations import read_annotations
 from ray_paprika.readers.arrays import read_step_vectors
 from ray_paprika.readers.corpus_tasks import read_video_tasks
 from ray_paprika.readers.features import find_files, read_video

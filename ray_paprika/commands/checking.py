@@ -35,7 +35,7 @@ def check(config: Config) -> dict[str, Any]:
     sources = Sources()
     annotations = sources.annotations(config)
     selections = [sources.benchmark(config, name) for name in annotations]
-    has_corpus = bool(config.corpus.features or config.corpus.video_folder)
+    has_corpus = bool(config.corpus.folder)
     if has_corpus:
         selections.append(sources.corpus(config))
     survey = configured_survey(config)

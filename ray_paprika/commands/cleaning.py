@@ -16,7 +16,11 @@ Result = dict[str, Any]
 def clean(config: Config, confirm: Callable[[Result], bool], *, extracted: bool, models: bool) -> Result:
     """`confirm` sees what would be deleted, and nothing is unless it agrees."""
     survey, output = Survey(config), config.output
-    doomed = {UNUSED, *[EXTRACTED] * extracted, *[MODEL] * models}
+    doomed = {UNUSED}
+    if extracted:
+        doomed.add(EXTRACTED)
+    if models:
+        doomed.add(MODEL)
     rows, folders, files = [], [], []
     for folder, row in zip(survey.folders, survey.folder_rows(), strict=True):
         if row["use"] in doomed:

@@ -33,7 +33,8 @@ def sample_rows(videos: Iterable[np.ndarray]) -> np.ndarray:
 def calibrate(sample: np.ndarray, embeddings: np.ndarray, settings: Graph) -> Calibration:
     threshold, wanted = settings.match_threshold, settings.matches_per_segment
     most = limits.MEAN_MATCHES_PER_SEGMENT
-    keep = int(len(sample) * (most + 1 if wanted is None else min(wanted, most + 1) * SPARE + 1))
+    per_segment = most if wanted is None else min(wanted, most + 1) * SPARE
+    keep = int(len(sample) * (per_segment + 1))
     rows, top, best = _greatest_scores(sample, embeddings, keep, threshold if wanted is None else 0)
     scale, floor = 1.0, threshold
     if wanted is not None and len(top):
@@ -68,10 +69,8 @@ def _greatest_scores(
         scores = sample[start : start + block] @ embeddings.T
         best.append(scores.max(1))
         found = np.flatnonzero(scores > floor)
-        rows, values = (
-            np.append(rows, start + found // len(embeddings)),
-            np.append(values, scores.flat[found]),
-        )
+        rows = np.append(rows, start + found // len(embeddings))
+        values = np.append(values, scores.flat[found])
         if len(values) > keep:
             kept = np.argpartition(-values, keep)[:keep]
             rows, values, floor = rows[kept], values[kept], values[kept].min()

@@ -34,11 +34,11 @@ class Labeller:
         self.node_tasks = graph.knowledge.node_tasks
         self.task_nodes = self.node_tasks.T.tocsr()
         keep = max(settings.first_hop, settings.later_hops)
-        self.walks = {
-            f"nrl_{direction}_{hop}": table.cut(settings.first_hop if hop == 1 else settings.later_hops)
-            for direction, edges in [("in", graph.edges.T), ("out", graph.edges)]
-            for hop, table in enumerate(best_walks(edges, settings.hops, keep), 1)
-        }
+        self.walks: dict[str, Ranked] = {}
+        for direction, edges in [("in", graph.edges.T), ("out", graph.edges)]:
+            for hop, table in enumerate(best_walks(edges, settings.hops, keep), 1):
+                labels = settings.first_hop if hop == 1 else settings.later_hops
+                self.walks[f"nrl_{direction}_{hop}"] = table.cut(labels)
 
     def __call__(self, vnm: Column, count: int) -> dict[str, Column]:
         """Labels for `count` segments. A segment matched to the background node has no others."""

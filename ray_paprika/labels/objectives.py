@@ -87,12 +87,11 @@ def weighted_columns(config: Config) -> dict[str, float]:
 
 def _named_by(name: str, known: Sequence[str]) -> list[str]:
     """`vtm` names both its sources, `nrl` every hop, and `nrl_2` both directions of one hop."""
+    if name in known:
+        return [name]
     family, *details = name.split("_")
-    columns = [
-        column
-        for column in known
-        if column == name or (column.startswith(f"{family}_") and set(details) <= set(column.split("_")))
-    ]
+    relatives = [column for column in known if column.startswith(f"{family}_")]
+    columns = [column for column in relatives if set(details) <= set(column.split("_"))]
     if columns:
         return columns
     if family == "nrl" and name[-1].isdigit():
@@ -104,10 +103,13 @@ def _named_by(name: str, known: Sequence[str]) -> list[str]:
 
 def targets_of(config: Config, graph_statistics: Mapping[str, int]) -> list[Target]:
     background = config.graph.background_score is not None or bool(config.corpus.annotations)  # may mark idle
-    return [
-        Target(column, graph_statistics[f"{kind_of(column)}s"] + (background and column == "vnm"), weight)
-        for column, weight in weighted_columns(config).items()
-    ]
+    targets = []
+    for column, weight in weighted_columns(config).items():
+        classes = graph_statistics[f"{kind_of(column)}s"]
+        if background and column == "vnm":
+            classes += 1
+        targets.append(Target(column, classes, weight))
+    return targets
 
 
 def head_widths(width: int, target: Target, settings: Pretrain) -> list[int]:

@@ -59,7 +59,9 @@ def _was_misread(file: VideoFile) -> bool:
 
 def _is_cut_at(times: np.ndarray, seconds: float) -> bool:
     length = times[0, 1] - times[0, 0]
-    return bool(length <= LONGEST_SEGMENT * seconds if len(times) == 1 else abs(length - seconds) < 1e-3)
+    if len(times) == 1:
+        return bool(length <= LONGEST_SEGMENT * seconds)
+    return bool(abs(length - seconds) < 1e-3)
 
 
 def _adopted(folder: str) -> set[str]:

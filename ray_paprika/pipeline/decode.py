@@ -44,14 +44,11 @@ def find_hints(knowledge: Knowledge, tasks: TasksStage, parts: list[Part]) -> li
     article_of_task = np.append(hindsight.articles_of_tasks(knowledge, names) if names else [], NONE)
     article_of_video = article_of_task.astype(np.int32)[task_of_video]  # NONE picks the last
     ids = tasks.features.table("video_id")["video_id"]
+    marked = {}
     for number, steps in marks.items():
-        article_of_video[number] = article_with_steps(knowledge, article_of_video[number], steps)
-    marked = {
-        number: Marked(
-            ids[number].as_py(), names[task_of_video[number]], int(article_of_video[number]), steps
-        )
-        for number, steps in marks.items()
-    }
+        article = article_with_steps(knowledge, article_of_video[number], steps)
+        article_of_video[number] = article
+        marked[number] = Marked(ids[number].as_py(), names[task_of_video[number]], int(article), steps)
     require_known_names(tasks.config, knowledge, marked.values())
     hints = []
     for part in parts:

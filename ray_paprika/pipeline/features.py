@@ -175,7 +175,7 @@ class FeaturesStage(Stage[FeaturesManifest]):
 
     @property
     def _source_folder(self) -> str:
-        return str(self.selection.source.features or self.selection.source.video_folder)
+        return str(self.selection.source.folder)
 
     def _store(self, files: Files) -> tuple[Pool, list[str], pa.Table]:
         """Add what the pool lacks. Returns it, its keys, and each file's row of its index."""

@@ -45,7 +45,7 @@ class Pipeline:
 
     @property
     def has_corpus(self) -> bool:
-        return bool(self.config.corpus.features or self.config.corpus.video_folder)
+        return bool(self.config.corpus.folder)
 
     @cached_property
     def corpus(self) -> Selection:

@@ -73,6 +73,7 @@ class PretrainStage(Stage[ModelManifest]):
     start: UntrainedStage
     labels: LabelsStage
     benchmarks: tuple[Benchmark, ...]  # to probe on; empty unless the settings ask for that
+    on_history: Callable[[History], None] = dataclasses.field(default=lambda _: None)
 
     def settings(self) -> dict[str, Any]:
         others = {"workers", "objectives", "weights", "start_from", "checkpoint", *SHAPE}
@@ -82,16 +83,13 @@ class PretrainStage(Stage[ModelManifest]):
 
     def train(self, on_history: Callable[[History], None] = lambda _: None) -> Self:
         """`build`, with a function that is called now and then with all entries so far."""
-        self.__dict__["on_history"] = on_history
-        try:
-            # A request that the cluster cannot meet should not wait for the labels.
-            with session.on_connect(lambda: capacity.require_room(self.config, self.config.pretrain.workers)):
-                return self.build()
-        finally:
-            del self.__dict__["on_history"]
+        # A request that the cluster cannot meet should not wait for the labels.
+        with session.on_connect(lambda: capacity.require_room(self.config, self.config.pretrain.workers)):
+            dataclasses.replace(self, on_history=on_history).build()
+        return self.build()
 
     def work(self) -> ModelManifest:
-        job, on_history = self.job(), self.__dict__.get("on_history", lambda _: None)
+        job, on_history = self.job(), self.on_history
         probed = [one.stored for one in self.benchmarks if one.supports("step_forecasting")]
         work = functools.partial(_train, job, probed, self.folder)
         if job.plan.updates == 0 or (session.works_in_place() and job.settings.workers == 1):
@@ -113,8 +111,7 @@ class PretrainStage(Stage[ModelManifest]):
         return manifest
 
     def load(self) -> capacity.Load:
-        """Needs the labels."""
-        segments, weights = self.labels.manifest.segments, self._weights()
+        segments, weights = self.labels.build().manifest.segments, self._weights()
         seconds = segments * epochs_for(self.config.pretrain, segments) * weights * WEIGHT_SECONDS
         per_card = int(CARD_BYTES / (CONTEXT_BYTES + BYTES_PER_WEIGHT * weights))
         return capacity.Load(seconds, CARD_SPEEDUP, max(1, min(per_card, capacity.MOST_PER_CARD)))

@@ -138,7 +138,7 @@ def select_held_out(
 def benchmark_source(config: Config, name: str) -> VideoSource:
     """What a benchmark does not say about its files, it takes from the corpus."""
     benchmark = config.benchmarks[name]
-    if not (benchmark.features or benchmark.video_folder):
+    if not benchmark.folder:
         return config.corpus
     own = benchmark.model_dump(include=benchmark.model_fields_set & reading_settings(benchmark).keys())
     return benchmark.model_copy(update=reading_settings(config.corpus) | own)

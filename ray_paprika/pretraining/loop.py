@@ -88,7 +88,7 @@ class Trainer:
         for arrays in batches:
             if self._is_idle():
                 meter.waited += time.perf_counter() - idle_since
-            segments = np.count_nonzero(arrays["present"])
+            segments = int(arrays["present"].sum())
             meter.losses.add_(self.step(arrays), alpha=segments)
             meter.segments += segments
 

@@ -77,7 +77,9 @@ def read_crosstask(folder: str) -> tuple[dict[str, AnnotatedVideo], dict[str, li
         lines = [line.strip() for line in storage.read_text(path).split("\n") if line.strip()]
         if len(lines) % 5:
             raise UserError(f"{path} must have five lines per task: id, name, URL, step count, steps.")
-        tasks |= {lines[i]: (lines[i + 1], lines[i + 4].split(",")) for i in range(0, len(lines), 5)}
+        for first in range(0, len(lines), 5):
+            task, name, _, _, steps = lines[first : first + 5]
+            tasks[task] = name, steps.split(",")
     videos = {}
     for entry in storage.list_files(f"{folder}/annotations"):
         path = f"{folder}/annotations/{entry.name}"

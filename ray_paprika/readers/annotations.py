@@ -37,10 +37,6 @@ class Annotations:
         return {name for name, video in self.videos.items() if video.split == split}
 
 
-def read_annotations(settings: Benchmark) -> Annotations:
-    return read_benchmarks({"": settings})[""]
-
-
 def read_benchmarks(benchmarks: Mapping[str, Benchmark]) -> dict[str, Annotations]:
     """Each benchmark with all three splits. A video that one tests on trains and validates in none."""
     found = {name: read_steps(b.annotations, b.format, b.annotation_fps) for name, b in benchmarks.items()}

@@ -36,7 +36,12 @@ def read_captions(path: str, text: str) -> list[tuple[float, float, str]]:
 def _parse(path: str, text: str) -> list[Caption]:
     text = "\n".join(line.strip() for line in text.strip().split("\n")) + "\n"
     # Downloaders often save one kind under the other's suffix.
-    kind = "vtt" if text.startswith("WEBVTT") else "srt" if "-->" in text else path.rpartition(".")[2].lower()
+    if text.startswith("WEBVTT"):
+        kind = "vtt"
+    elif "-->" in text:
+        kind = "srt"
+    else:
+        kind = path.rpartition(".")[2].lower()
     try:
         cues = webvtt.from_buffer(io.StringIO(GAP_BEFORE_TEXT.sub(r"\1", text)), format=kind).captions
     except (webvtt.errors.MalformedFileError, webvtt.errors.MalformedCaptionError) as error:

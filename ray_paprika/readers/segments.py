@@ -97,7 +97,8 @@ def segment_times(given: np.ndarray | None, segments: int, clips: int, seconds: 
     # Two columns beside two clips are their starts, unless each second time reaches the next segment.
     two_clip_starts = clips == 2 and not (last[:-1] >= start[1:] - 1e-3).any()
     if columns == 1:
-        end = np.append(start[1:], start[-1] + (start[-1] - start[-2] if segments > 1 else seconds))
+        last_length = start[-1] - start[-2] if segments > 1 else seconds
+        end = np.append(start[1:], start[-1] + last_length)
     elif given.ndim == 3 or (columns == 2 and not two_clip_starts):
         end = last
     else:

@@ -72,4 +72,5 @@ def draw(task_of: Mapping[str, str], share: float, seed: int, first: Container[s
     # A task's last video has place 1, so it is the last to leave training.
     place = {name: (i + 1) / len(names) for names in by_task.values() for i, name in enumerate(names)}
     ranked = sorted(place, key=lambda name: (name not in first, place[name], order(name)))
-    return ranked[: min(max(1, round(share * len(ranked))), len(ranked) - 1)]
+    wanted = max(1, round(share * len(ranked)))
+    return ranked[: min(wanted, len(ranked) - 1)]

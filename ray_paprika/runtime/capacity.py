@@ -70,8 +70,10 @@ def worker_slots(
     if config.resources.autoscaling:
         return Slots(count, 1, 0)
     cores = [cpus for cpus, _ in nodes]
-    sizes = range(1, max(cores) + 1)
-    return Slots(count, max(size for size in sizes if sum(each // size for each in cores) >= count), 0)
+    each = max(cores)
+    while sum(node // each for node in cores) < count:
+        each -= 1
+    return Slots(count, each, 0)
 
 
 def require_room(config: Config, workers: int) -> None:

@@ -70,10 +70,8 @@ def map_reduce(
     if session.works_in_place():
         return [join(list(pieces)) for pieces in zip(*map(split, items), strict=True)]
     ray = session.connect(config)
-    splitting, shared_split = (
-        _task(ray, _run, num_returns=1 + slices),
-        ray.put(lambda item: (None, *split(item))),
-    )
+    splitting = _task(ray, _run, num_returns=1 + slices)
+    shared_split = ray.put(lambda item: (None, *split(item)))  # the first result only says that it is done
     signs, *pieces = zip(*(splitting.remote(shared_split, item) for item in items), strict=True)
     _wait(ray, title, signs)
     joining, shared_join = _task(ray, _run), ray.put(lambda *found: join(list(found)))

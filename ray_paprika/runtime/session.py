@@ -164,7 +164,7 @@ def _refuse_unshared_paths(ray: Any, config: Config) -> None:
     if not others:
         return
     sources = [config.corpus, *config.benchmarks.values()]
-    inputs = [path for source in sources if (path := source.features or source.video_folder)]
+    inputs = [source.folder for source in sources if source.folder]
     # Ray gives the working directory to every node itself.
     paths = [marker, *(path for path in inputs if UPLOADED_FOLDER not in path and storage.exists(path))]
     storage.write_bytes(marker, b"")

@@ -49,6 +49,10 @@ class VideoSource(Section):
     segment_seconds: float = Field(default=9.6, ge=0.1)
     row_seconds: PositiveFloat | None = None
 
+    @property
+    def folder(self) -> str | None:
+        return self.features or self.video_folder
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if self.features and self.video_folder:

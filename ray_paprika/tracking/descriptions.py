@@ -30,7 +30,7 @@ def _data(pipeline: Pipeline) -> str:
     if config.pretrain.checkpoint:
         data = f"Imported from {config.pretrain.checkpoint}"
     else:
-        counts, folder = pipeline.statistics(), config.corpus.features or config.corpus.video_folder
+        counts, folder = pipeline.statistics(), config.corpus.folder
         data = (
             f"Trained on {counts['corpus/videos']:,} videos ({counts['corpus/segments']:,} segments) "
             f"of {folder}, with the {counts['graph/steps']:,} steps of {config.knowledge.articles}"

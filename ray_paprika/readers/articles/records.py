@@ -120,7 +120,10 @@ def _step_keys(record: dict[str, Any]) -> list[str]:
     keys = [key for key in keys if names_the_method(key)] or keys
     # Beside a list, a single line such as `method: baking` is no step. Nor is `prep: 10 min`.
     lists = [key for key in keys if isinstance(record[key], list | dict)]
-    return lists or [key for key in keys if len(str(record[key]).split()) > 3 or "\n" in str(record[key])]
+    if lists:
+        return lists
+    texts = {key: str(record[key]) for key in keys}
+    return [key for key, text in texts.items() if len(text.split()) > 3 or "\n" in text]
 
 
 def _records(value: Any) -> Iterator[dict[str, Any]]:
@@ -180,7 +183,9 @@ class _Steps:
         positions = [str(_fields(one).get("position")) if isinstance(one, dict) else "" for one in members]
         if not all(position.isdecimal() for position in positions) or len(set(positions)) < len(members):
             return members
-        return [members[n] for n in sorted(range(len(members)), key=lambda n: int(positions[n][:9]))]
+        numbers = [int(position[:9]) for position in positions]
+        order = sorted(range(len(members)), key=numbers.__getitem__)
+        return [members[place] for place in order]
 
     def _parts(self, node: dict[str, Any]) -> list[Any]:
         types, fields = _types(node), _fields(node)

@@ -123,8 +123,9 @@ def _list(element: HtmlElement) -> Iterator[Items]:
         elif items:  # editors write a nested list beside its item
             items[-1].children.extend(_list(child))
     start = element.get("start", "")
+    first_number = int(start[:9]) if start.isdecimal() else 1
     if items:
-        yield Items(items, None if element.tag == "ul" else int(start[:9]) if start.isdecimal() else 1)
+        yield Items(items, None if element.tag == "ul" else first_number)
 
 
 def _table(element: HtmlElement) -> Iterator[Block]:
