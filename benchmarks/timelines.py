@@ -1,10 +1,12 @@
 """Timelines against annotations: `python -m benchmarks.timelines SPLIT CONFIG [KEY=VALUE ...]`.
 
 It uses what the config has stored, so run `paprika pretrain` with the same settings first.
-Choose with the split `validation`. Look at `test` only to report.
+Choose with `held_out.py`. Look at `test` only to report.
 """
 
-import itertools
+import copy
+import dataclasses
+import functools
 import sys
 from typing import NamedTuple
 
@@ -12,14 +14,15 @@ import numpy as np
 from sklearn.metrics import average_precision_score
 
 from benchmarks.harness import report
+from ray_paprika.labels.names import as_spelt_in, plain_name
 from ray_paprika.pipeline import sources
 from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.pipeline.predictor import Predictor
 from ray_paprika.pretraining.adapter import Adapter
 from ray_paprika.readers.annotations import AnnotatedVideo
 from ray_paprika.readers.features import Video
-from ray_paprika.settings.load import load_config
 from ray_paprika.timelines.guide import Guide
+from ray_paprika.timelines.order_recordings import recordings_of
 from ray_paprika.timelines.trained import Trained
 
 BINS = 10
@@ -42,11 +45,20 @@ def read_cases(predictor, split):
     config = predictor.config
     [(name, annotations)] = sources.all_annotations(config).items()
     files = sorted(sources.select_benchmark(config, name, annotations).files)
+    chosen = [(file, annotations.videos[file.id]) for file in files]
     return [
-        Case(predictor.read(file), annotations.videos[file.id])
-        for file in files
-        if annotations.videos[file.id].split == split
+        Case(predictor.read(file), _worded_as_in(predictor.knowledge, truth))
+        for file, truth in chosen
+        if truth.split == split
     ]
+
+
+def _worded_as_in(knowledge, truth):
+    """An annotation may be off by a letter."""
+    own = zip(knowledge.titles, knowledge.headlines, strict=True)
+    headlines = {plain_name(headline): headline for title, headline in own if title == truth.task}
+    steps = [step._replace(name=headlines[as_spelt_in(step.name, headlines)]) for step in truth.steps]
+    return dataclasses.replace(truth, steps=steps)
 
 
 def calibration_error(chances, right):
@@ -114,9 +126,22 @@ def skipped_steps(cases, timelines):
     )
 
 
-def accuracy(name, predictor, cases):
-    found = [predictor.timeline(case.video) for case in cases]
-    known = [predictor.timeline(case.video, task=case.truth.task) for case in cases]
+def out_of_order(pairs, timelines):
+    """Against the annotated order, judged by the same preconditions."""
+    called = right = true = 0
+    for (predictor, case), timeline in zip(pairs, timelines, strict=True):
+        headlines = [row["headline"] for row in timeline.checklist]
+        performed = next(iter(recordings_of(headlines, [case.truth.steps])), [])
+        broken = predictor.guide.order.violations(predictor.article_of(case.truth.task), performed)
+        flagged = {rank for rank, row in enumerate(timeline.checklist) if row["status"] == "out_of_order"}
+        called, right, true = called + len(flagged), right + len(flagged & broken.keys()), true + len(broken)
+    return f"{called} called, {right} rightly, of {true}"
+
+
+def accuracy(name, pairs):
+    cases = [case for _, case in pairs]
+    found = [predictor.timeline(case.video) for predictor, case in pairs]
+    known = [predictor.timeline(case.video, task=case.truth.task) for predictor, case in pairs]
     right = sum(timeline.task == case.truth.task for case, timeline in zip(cases, found, strict=True))
     refused, cut = sum(one.task is None for one in found), sum(len(one.tasks) > 1 for one in found)
     report(f"{name}: tasks", f"{right} of {len(cases)}", f"{refused} refused, {cut} cut in two")
@@ -124,28 +149,35 @@ def accuracy(name, predictor, cases):
     report(f"{name}, task known: segments named right", *segments(cases, known))
     report(f"{name}, task known: F1 at 50%", f1_at_half(cases, known))
     report(f"{name}, task known: skipped steps, average precision", *skipped_steps(cases, known))
+    report(f"{name}, task known: out of order", out_of_order(pairs, known))
 
 
-def odd_recordings(predictor, cases):
-    backwards = [predictor(case.video.features[::-1]) for case in cases]
-    report("Played backwards: refused", f"{sum(one.task is None for one in backwards)} of {len(cases)}")
-    flagged = [predictor(case.video.features[::-1], case.truth.task).warning for case in cases]
-    report("Played backwards, task known: warned of", f"{sum(map(bool, flagged))} of {len(cases)}")
-
-    shuffled = [cases[number] for number in np.random.default_rng(0).permutation(len(cases))]
-    pairs = [pair for pair in itertools.pairwise(shuffled) if pair[0].truth.task != pair[1].truth.task]
-    joined = [predictor(np.concatenate([case.video.features for case in pair])).tasks for pair in pairs]
-    right = sum(
-        tasks == [case.truth.task for case in pair] for tasks, pair in zip(joined, pairs, strict=True)
+def backwards(name, pairs):
+    found = [predictor(case.video.features[::-1]) for predictor, case in pairs]
+    refused, warned = sum(one.task is None for one in found), sum(bool(one.warning) for one in found)
+    report(
+        f"{name}, played backwards: refused",
+        f"{refused} of {len(pairs)}",
+        f"{warned - refused} more warned of",
     )
-    noticed = sum(len(tasks) > 1 for tasks in joined)
-    report("Two videos joined: both tasks right", f"{right} of {len(pairs)}", f"{noticed} cut")
 
 
-def streams(predictor, cases):
+def joined(pairs):
+    """Each video is followed by a random one of another task."""
+    random, right, cut = np.random.default_rng(0), 0, 0
+    for predictor, case in pairs:
+        others = [other for its, other in pairs if its is predictor and other.truth.task != case.truth.task]
+        other = others[random.integers(len(others))]
+        tasks = predictor(np.concatenate([case.video.features, other.video.features])).tasks
+        right += tasks == [case.truth.task, other.truth.task]
+        cut += len(tasks) > 1
+    report("Two videos joined: both tasks right", f"{right} of {len(pairs)}", f"{cut} cut")
+
+
+def streams(pairs):
     """At each annotated segment, the next step is the first one to start later that has not come yet."""
     named, offered = [], []
-    for case in cases:
+    for predictor, case in pairs:
         stream = predictor.stream()
         for row, names, (_, end) in zip(case.video.features, case.names(), case.video.times, strict=True):
             moment = stream.push(row)
@@ -160,19 +192,42 @@ def streams(predictor, cases):
     )
 
 
+def with_guide(predictor, guide):
+    other = copy.copy(predictor)
+    other.guide = guide
+    return other
+
+
+@functools.cache
+def articles_alone(predictor):
+    return with_guide(predictor, Guide(predictor.knowledge))
+
+
+@functools.cache
+def untrained(predictor):
+    adapter = Adapter.load(Pipeline(predictor.config).untrained.build() / "adapter")
+    return with_guide(predictor, Guide(predictor.knowledge, model=Trained(adapter)))
+
+
+def measure(pairs):
+    """Each pair is a predictor that has learnt from a corpus, and a case."""
+    for name, variant in {
+        "Articles alone": articles_alone,
+        "Untrained": untrained,
+        "Trained": lambda same: same,
+    }.items():
+        varied = [(variant(predictor), case) for predictor, case in pairs]
+        accuracy(name, varied)
+        backwards(name, varied[:MOST_ODD])
+    joined(pairs[:MOST_ODD])
+    streams(pairs[:MOST_ODD])
+
+
 def main(split, path, *overrides):
-    config = load_config(path, overrides)
-    predictor = Predictor(config)
-    cases, learnt = read_cases(predictor, split), predictor.guide
-    guides = {"Articles alone": Guide(predictor.knowledge)}
-    if learnt.model:
-        untrained = Adapter.load(Pipeline(config).untrained.build() / "adapter")
-        guides |= {"Untrained": Guide(predictor.knowledge, model=Trained(untrained)), "Trained": learnt}
-    for name, guide in guides.items():
-        predictor.guide = guide
-        accuracy(name, predictor, cases)
-    odd_recordings(predictor, cases[:MOST_ODD])
-    streams(predictor, cases[:MOST_ODD])
+    predictor = Predictor.load(path, *overrides)
+    if not predictor.model:
+        sys.exit("Run `paprika pretrain` with these settings first.")
+    measure([(predictor, case) for case in read_cases(predictor, split)])
 
 
 if __name__ == "__main__":

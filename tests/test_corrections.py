@@ -35,8 +35,8 @@ def submitted(tasks):
 def train(config, *settings):
     """As `pretrain`, without its logging."""
     pipeline = Pipeline(load_config(config, settings))
-    for stage in filter(None, [pipeline.order, pipeline.examples]):
-        stage.build()
+    pipeline.order.build()
+    pipeline.examples.build()
     return pipeline.model.build()
 
 

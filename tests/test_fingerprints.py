@@ -20,7 +20,7 @@ START = {"untrained"} | UNTRAINED | PRETRAIN
 LABELS = {"labels"} | PRETRAIN
 SUBTITLES = {"subtitles"} | LABELS
 GRAPH = {"graph"} | LABELS
-MATCH = {"match", "order"} | GRAPH
+MATCH = {"match", "order", "examples"} | GRAPH
 TASKS = {"tasks"} | MATCH
 KNOWLEDGE = {"knowledge"} | MATCH | SUBTITLES | START
 CORPUS = {"corpus features"} | TASKS | SUBTITLES | START
@@ -51,10 +51,10 @@ EFFECTS = {
     "corpus.videos": (["video000000"], CORPUS),
     "corpus.tasks": (EDITED, TASKS),
     "corpus.task_names": ("titles.txt", TASKS),
-    "corpus.annotations": ("annotations.csv", TASKS | {"examples"}),
+    "corpus.annotations": ("annotations.csv", TASKS),
     "corpus.annotation_fps": (
         {"corpus.annotations": "annotations.csv", "corpus.annotation_fps": 25},
-        TASKS | {"examples"},
+        TASKS,
     ),
     "corpus.trust_times": (True, TASKS),
     "corpus.subtitles": (EDITED, SUBTITLES),

@@ -114,7 +114,8 @@ def test_a_stored_model_is_used_even_without_the_corpus(config, tmp_path):
 def test_an_unfinished_video_gets_its_next_step(config):
     timeline = ray_paprika.Predictor.load(config, "predict.unfinished=true")(video_of(config, range(6)))
     assert timeline.next_steps[0]["step_id"] == 6
-    assert [row["status"] for row in timeline.checklist] == ["done"] * 6 + ["pending"] * 6
+    found = [(row["status"], row["due"]) for row in timeline.checklist]
+    assert found == [("done", True)] * 6 + [("skipped", False)] * 6
 
 
 def test_a_single_segment_is_named_but_not_judged(config):
@@ -145,9 +146,14 @@ def test_files_of_a_prediction_and_a_video_that_fits_nothing(config, tmp_path):
         assert picture.read(4) == b"\x89PNG"
 
 
-def test_predicting_and_checking_do_not_load_ray(config):
+def test_predicting_and_checking_do_not_load_ray(config, monkeypatch):
+    """Not even with a cluster, and with more files than are hashed in one batch."""
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:1")
     code = (
-        "import sys, ray_paprika as p; c = sys.argv[1]; p.check(c); p.predict(c, sys.argv[2]); p.Adapter; "
-        "sys.exit('ray' in sys.modules)"
+        "import sys, ray_paprika as p, ray_paprika.pipeline.digests as d; c = sys.argv[1]; d.BATCH = 1; "
+        "p.predict(c, sys.argv[2]); p.check(c); p.Adapter; sys.exit('ray' in sys.modules)"
     )
-    assert subprocess.run([sys.executable, "-c", code, config, config.parent / "features"]).returncode == 0
+    for name in "ab":
+        (config.parent / "two").mkdir(exist_ok=True)
+        np.save(config.parent / f"two/{name}.npy", video_of(config, range(12)))
+    assert subprocess.run([sys.executable, "-c", code, config, config.parent / "two"]).returncode == 0

@@ -53,6 +53,7 @@ def timeline(video, steps, source=None, early=None):
             "status": "out_of_order" if step in early else "done" if step in steps else "skipped",
             "chance_done": 0.9 if step in steps else 0.1,
             "precondition": headlines[early[step]] if step in early else None,
+            "due": True,
         }
         for step, title in enumerate(titles)
         if title in tasks

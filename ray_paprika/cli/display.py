@@ -72,7 +72,7 @@ def _show_timeline(video: dict[str, Any]) -> None:
 def _show_deviations(checklist: list[dict[str, Any]]) -> None:
     rows = [
         [
-            row["status"].replace("_", " "),
+            row["status"].replace("_", " ") if row["due"] else "not yet",
             f"{row['chance_done']:.0%}",
             row["headline"],
             row["precondition"] or "",

@@ -4,6 +4,8 @@ Arrays are padded to (videos, segments, steps). Nothing is trained, and no scale
 The constants were chosen on the training and validation videos of the kitchen and the narration data.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 STAY = 0.75
@@ -15,6 +17,8 @@ SETTING_WEIGHT = 0.5
 POSITION_SPREAD = 0.5
 BALANCE_RATE = 0.25
 IMPOSSIBLE = -60.0
+
+Move = Callable[[np.ndarray, int], np.ndarray]
 
 
 def evidence_of(scores: np.ndarray, setting: np.ndarray) -> np.ndarray:
@@ -48,8 +52,8 @@ def posteriors(evidence: list[np.ndarray]) -> list[np.ndarray]:
     likelihood = np.exp(np.maximum(padded, IMPOSSIBLE)) * is_step
 
     # A second pass nudges each step towards an equal share of its video.
-    shares = (forward_backward(likelihood, sizes) * is_segment).sum(1) * (sizes / lengths)[:, None]
-    balance = np.where(is_segment, (shares[:, None] + 0.1) ** -BALANCE_RATE, 1)
+    held = (forward_backward(likelihood, sizes) * is_segment).sum(1) * (sizes / lengths)[:, None]
+    balance = np.where(is_segment, (held[:, None] + 0.1) ** -BALANCE_RATE, 1)
     chances = forward_backward(likelihood * balance, sizes)
     return [chances[video, : len(one), : one.shape[1]] for video, one in enumerate(evidence)]
 
@@ -62,23 +66,38 @@ def forward_backward(likelihood: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     jump = (1 - STAY - follow) / np.maximum(sizes - 1, 1)[:, None] * (sizes > 1)[:, None]
     stay = STAY - jump  # a jump never lands where it started
 
-    chances = np.empty_like(likelihood)
-    ahead = is_step.astype(float)
-    for segment in range(likelihood.shape[1]):
-        now = chances[:, segment] = _shares(ahead * likelihood[:, segment])
+    def onwards(now: np.ndarray, _: int) -> np.ndarray:
         ahead = stay * now + (jump * now).sum(1, keepdims=True)
         ahead[:, 1:] += (follow * now)[:, :-1]
+        return ahead
 
-    behind = is_step.astype(float)
-    for segment in range(likelihood.shape[1] - 1, 0, -1):
-        later = _shares(behind * likelihood[:, segment])
+    def backwards(later: np.ndarray, _: int) -> np.ndarray:
         behind = stay * later + jump
         behind[:, :-1] += follow[:, :-1] * later[:, 1:]
-        chances[:, segment - 1] *= behind
-    return _shares(chances)
+        return behind
+
+    past, future = both_passes(likelihood.swapaxes(0, 1), is_step, onwards, backwards)
+    return shares(past * future).swapaxes(0, 1)
 
 
-def _shares(weights: np.ndarray) -> np.ndarray:
+def both_passes(
+    likelihood: np.ndarray, start: np.ndarray, onwards: Move, backwards: Move
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each state's chance given the segments so far, and the weight of all later ones given the state.
+
+    The first axis is the segments, and the last the states. `onwards` carries chances into the segment whose
+    number it is given, and `backwards` out of it.
+    """
+    past, future = np.empty_like(likelihood), np.ones_like(likelihood)
+    past[0] = shares(start * likelihood[0])
+    for segment in range(1, len(likelihood)):
+        past[segment] = shares(onwards(past[segment - 1], segment) * likelihood[segment])
+    for segment in range(len(likelihood) - 1, 0, -1):
+        future[segment - 1] = backwards(shares(future[segment] * likelihood[segment]), segment)
+    return past, future
+
+
+def shares(weights: np.ndarray) -> np.ndarray:
     return weights / weights.sum(-1, keepdims=True)
 
 

@@ -1,4 +1,4 @@
-"""Annotated corpus videos → how their steps look. Needs no Ray."""
+"""Annotated and decoded corpus videos → how their steps look."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
+from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import NONE
-from ray_paprika.labels.names import article_with_steps, articles_of_tasks, known_steps
-from ray_paprika.pipeline.decode import Marked, require_known_names
+from ray_paprika.pipeline.decode import find_hints
 from ray_paprika.pipeline.knowledge import KnowledgeStage
+from ray_paprika.pipeline.match import Matched, MatchStage
 from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.store.stage import Stage
-from ray_paprika.timelines.examples import Examples
+from ray_paprika.timelines.examples import Examples, Shown
 
-PLAIN_VIDEOS = 256  # without annotations; they show how videos vary
+SAMPLED_SEGMENTS = 200_000  # besides those of annotated videos
 
 
 class ExamplesManifest(BaseModel):
@@ -24,35 +25,36 @@ class ExamplesManifest(BaseModel):
 @dataclass(frozen=True, eq=False)
 class ExamplesStage(Stage[ExamplesManifest]):
     name = "examples"
-    version = 1
+    version = 2
 
     knowledge: KnowledgeStage
     tasks: TasksStage
+    matches: MatchStage
 
     def work(self) -> ExamplesManifest:
-        examples = Examples.learn(self._videos(), self.knowledge.manifest.width)
+        knowledge = self.knowledge.load()
+        examples = Examples.learn(self._videos(knowledge), knowledge)
         examples.save(self.folder)
         return ExamplesManifest(steps=len(examples.steps))
 
-    def _videos(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        knowledge, true_steps, names = (
-            self.knowledge.load(),
-            self.tasks.true_steps(),
-            self.tasks.manifest.names,
-        )
-        tasks = [names[task] for task in self.tasks.task_of_video()[list(true_steps)]]
-        task_of = dict(zip(true_steps, tasks, strict=True))
-        article_of = dict(zip(true_steps, articles_of_tasks(knowledge, tasks).tolist(), strict=True))
-        plain = 0
-        for part in self.tasks.features.build().parts():
-            if plain >= PLAIN_VIDEOS and true_steps.keys().isdisjoint(part.numbers.tolist()):
-                continue
-            for number, video in zip(part.numbers.tolist(), part.videos(), strict=True):
-                if number in true_steps:
-                    marked = Marked(video.id, task_of[number], article_of[number], true_steps[number])
-                    require_known_names(self.config, knowledge, [marked])
-                    article = article_with_steps(knowledge, marked.article, marked.steps)
-                    yield video.features, known_steps(knowledge, article, marked.steps, video.times)
-                elif plain < PLAIN_VIDEOS:
-                    plain += 1
-                    yield video.features, np.full(len(video.features), NONE)
+    def _videos(self, knowledge: Knowledge) -> Iterator[Shown]:
+        lengths = self.tasks.features.table("segments")["segments"].to_numpy()  # in a random order
+        is_wanted = np.cumsum(lengths) - lengths < SAMPLED_SEGMENTS
+        is_wanted[list(self.tasks.marks())] = True
+        shards = [shard for shard in self.matches.shards() if is_wanted[shard.part.numbers].any()]
+        hints = find_hints(knowledge, self.tasks, [shard.part for shard in shards])
+        for shard, (_, known) in zip(shards, hints, strict=True):
+            for number, shown in zip(shard.part.numbers, _shown_in(shard, known), strict=True):
+                if is_wanted[number]:
+                    yield shown
+
+
+def _shown_in(shard: Matched, known: np.ndarray | None) -> Iterator[Shown]:
+    ends = np.cumsum(shard.part.lengths)
+    annotated = np.full(ends[-1], NONE) if known is None else known
+    steps, chances = annotated, np.ones(ends[-1], np.float32)
+    if decoded := shard.read_decoded():
+        steps, chances = decoded["step"].to_numpy(), decoded["chance"].to_numpy()
+    for video, end in zip(shard.part.videos(), ends, strict=True):
+        rows = slice(end - len(video.features), end)
+        yield Shown(video.features, annotated[rows], steps[rows], chances[rows])

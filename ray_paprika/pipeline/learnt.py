@@ -43,7 +43,7 @@ def find_learnt(pipeline: Pipeline) -> Learnt:
 
 def _finished(pipeline: Pipeline, kind: str) -> str | None:
     stage = pipeline.model if kind == "pretrain" else getattr(pipeline, kind)
-    return stage.folder if stage and stage.finished else None
+    return stage.folder if stage.finished else None
 
 
 class StoredRecipes:

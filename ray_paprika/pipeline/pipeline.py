@@ -92,10 +92,8 @@ class Pipeline:
         return OrderStage(self.config, self.knowledge, None, None, held_out)
 
     @cached_property
-    def examples(self) -> ExamplesStage | None:
-        if not (self.has_corpus and self.config.corpus.annotations):
-            return None
-        return ExamplesStage(self.config, self.knowledge, self.tasks)
+    def examples(self) -> ExamplesStage:
+        return ExamplesStage(self.config, self.knowledge, self.tasks, self.matches)
 
     @cached_property
     def subtitles(self) -> SubtitlesStage | None:
@@ -155,9 +153,7 @@ class Pipeline:
         config = self.config
         stages: list[Stage[Any]] = [self.graph, self.order] if config.knowledge.articles else []
         if self.has_corpus:
-            stages.append(self.labels)
-        if self.examples:
-            stages.append(self.examples)
+            stages += [self.labels, self.examples]
         if self.has_corpus or config.pretrain.checkpoint:
             stages += [self.model, *self.benchmarks, *filter(may_be_possible, self.fits(*FEATURES))]
         return stages

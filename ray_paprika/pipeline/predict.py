@@ -15,6 +15,7 @@ from ray_paprika.pipeline.review import write_review
 from ray_paprika.readers.features import reading_settings
 from ray_paprika.readers.listing import Files
 from ray_paprika.reports.timeline import chapters, picture
+from ray_paprika.runtime import session
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
 from ray_paprika.store.stage import Stage
@@ -46,6 +47,7 @@ CHECKLIST_COLUMNS = pa.schema(
         "end": pa.float64(),
         "precondition_id": pa.int32(),
         "precondition": pa.string(),
+        "due": pa.bool_(),
     }
 )
 SUMMARY = "video_id", "task", "tasks", "nearest_task", "fit", "warning", "steps", "next_steps", "checklist"
@@ -59,7 +61,7 @@ class PredictManifest(BaseModel):
 @dataclass(frozen=True, eq=False)
 class PredictStage(Stage[PredictManifest]):
     name = "predict"
-    version = 1
+    version = 2
 
     knowledge: KnowledgeStage
     predictor: Predictor
@@ -142,5 +144,7 @@ def predict_files(config: Config, path: str) -> dict[str, Any]:
         console.say("Predicting with the trained model.")
     else:
         console.say("Predicting without a model. `paprika pretrain` trains one for these settings and files.")
-    stage = PredictStage(config, predictor.knowledge_stage, predictor, with_digests(config, videos))
+    with session.in_place():  # this process reads every file anyway, so a cluster would save nothing
+        videos = with_digests(config, videos)
+    stage = PredictStage(config, predictor.knowledge_stage, predictor, videos)
     return stage.build().outputs()

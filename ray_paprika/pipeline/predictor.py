@@ -16,6 +16,7 @@ from ray_paprika.readers.features import Video, features_of
 from ray_paprika.readers.listing import Files, VideoFile, find_files
 from ray_paprika.readers.naming import FEATURE_SUFFIXES, VIDEO_SUFFIXES
 from ray_paprika.readers.segments import segment_times
+from ray_paprika.runtime import session
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.load import load_config
 from ray_paprika.settings.schema import Config
@@ -37,7 +38,8 @@ class Predictor:
         pipeline = Pipeline(config)
         self.config, self.knowledge_stage = config, pipeline.knowledge.build()
         self.knowledge = self.knowledge_stage.load()
-        self.learnt = learnt = find_learnt(pipeline)
+        with session.in_place():  # many corpus files would else be hashed on a cluster
+            self.learnt = learnt = find_learnt(pipeline)
         self.guide = Guide(
             self.knowledge,
             Order.load(learnt.order, self.knowledge) if learnt.order else None,
@@ -47,7 +49,7 @@ class Predictor:
         self.model = f"{learnt.pretrain}/adapter" if self.guide.model else None
         tasks = config.predict.tasks
         self._tasks = read_given_tasks(tasks, config.corpus.task_names) if tasks else {}
-        self._article_of = functools.cache(self._article_of_task)
+        self.article_of = functools.cache(self._article_of_task)  # by its title
 
     @classmethod
     def load(cls, config: str | os.PathLike[str], *overrides: str) -> Self:
@@ -72,14 +74,14 @@ class Predictor:
 
     def stream(self, task: str | None = None) -> LiveVideo:
         """Follows one video as it is recorded: `push` its segments' features."""
-        return LiveVideo(self.guide, self.config, self._article_of(task) if task else None)
+        return LiveVideo(self.guide, self.config, self.article_of(task) if task else None)
 
     def read(self, file: VideoFile) -> Video:
         """Raises ValueError where the file is unreadable."""
         return self._reader(file)
 
     def timeline(self, video: Video, source: str | None = None, task: str | None = None) -> Timeline:
-        given = self._article_of(task) if task else self.given_article(video.id)
+        given = self.article_of(task) if task else self.given_article(video.id)
         return timeline_of(self.guide, video, self.config.predict, given, source)
 
     def given_article(self, video_id: str) -> int | None:
@@ -87,7 +89,7 @@ class Predictor:
         if video_id not in self._tasks:
             return None
         try:
-            return self._article_of(self._tasks[video_id])
+            return self.article_of(self._tasks[video_id])
         except UserError as error:
             raise UserError(f"{self.config.predict.tasks}, video {video_id}: {error}") from None
 

@@ -171,6 +171,7 @@ class Predict(Section):
     unfinished: bool = False
     min_fit: float = 0.97
     min_chance_done: float = Field(default=0.5, ge=0, le=1)
+    sure_chance_done: float = Field(default=0.93, ge=0, le=1)
     pictures: NonNegativeInt = 100
 
 

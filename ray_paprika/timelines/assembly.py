@@ -1,5 +1,6 @@
 """From one video's features to its timeline."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,14 +8,20 @@ import numpy as np
 
 from ray_paprika.readers.features import Video
 from ray_paprika.settings.schema import Predict
-from ray_paprika.timelines.checklist import check_steps, likely_next
-from ray_paprika.timelines.choosing import Choice, Part
-from ray_paprika.timelines.decoding import IDLE, best_path, decode
+from ray_paprika.timelines.checklist import SKIPPED, check_steps, likely_next
+from ray_paprika.timelines.choosing import Choice
+from ray_paprika.timelines.cutting import Part, parts_of
+from ray_paprika.timelines.decoding import IDLE, decode
 from ray_paprika.timelines.evidence import Evidence
 from ray_paprika.timelines.guide import Guide
+from ray_paprika.timelines.paths import best_path
 from ray_paprika.timelines.timeline import Row, Timeline
+from ray_paprika.timelines.weights import FITTED
 
-BACKWARDS = -1.1  # of `Evidence.in_order`
+# Of `Evidence.in_order`.
+LEANS_BACKWARDS, BACKWARDS = -0.2, -0.5
+# Where enough videos show that the corpus hardly keeps order, one that runs backwards is only warned of.
+LOOSE_CORPUS, FEWEST_HABITS = 1.0, 20
 
 
 class Reading(NamedTuple):
@@ -31,7 +38,7 @@ def timeline_of(
     """A video that is `given` an article is never refused."""
     features, whole = video.features, not settings.unfinished
     if given is None:
-        parts = guide.chooser.parts(features, whole, settings.min_fit)
+        parts = parts_of(guide.chooser, features, whole, settings.min_fit)
     else:
         parts = [Part(slice(0, len(features)), guide.chooser.choose(features, whole, guide.namesakes(given)))]
     wholes = [True] * (len(parts) - 1) + [whole]
@@ -41,7 +48,7 @@ def timeline_of(
     ]
     main = int(np.argmax([part.rows.stop - part.rows.start for part in parts]))
     choice = parts[main].choice
-    task, doubt = guide.title(choice.article), _doubt(choice, evidence[main], settings.min_fit)
+    task, doubt = guide.title(choice.article), _doubt(guide, choice, evidence[main], settings.min_fit)
 
     if doubt and given is None:
         nothing = dict.fromkeys(("task", "step_id", "headline", "confidence"))
@@ -54,20 +61,36 @@ def timeline_of(
     ]
     segments = _with_times([row for reading in readings for row in reading.segments], video.times)
     checklist = _each_step_once([row for reading in readings for row in reading.checklist])
+    warning = doubt or _caution(evidence[main], wholes[main])
     return Timeline(
-        video.id, task, task, choice.fit, segments, readings[-1].next_steps, checklist, source, doubt
+        video.id, task, task, choice.fit, segments, readings[-1].next_steps, checklist, source, warning
     )
 
 
-def _doubt(choice: Choice, evidence: Evidence, min_fit: float) -> str | None:
+def _doubt(guide: Guide, choice: Choice, evidence: Evidence, min_fit: float) -> str | None:
+    """Why the article does not fit."""
     if choice.fit is None or min_fit <= 0:
         return None
     if choice.fit < min_fit:
         return f"Its fit is {choice.fit:.3f}, under predict.min_fit={min_fit:g}"
-    if evidence.in_order < BACKWARDS:
+    is_loose = len(guide.habits) >= FEWEST_HABITS and evidence.usual_order < LOOSE_CORPUS
+    if evidence.in_order < BACKWARDS and not is_loose:
         return (
             f"Its steps run backwards, though its fit of {choice.fit:.3f} passes predict.min_fit={min_fit:g}"
         )
+    return None
+
+
+def _caution(evidence: Evidence, whole: bool) -> str | None:
+    """Why the checklist may mislead, though the article fits."""
+    segments, steps = evidence.steps.shape
+    if whole and segments < steps:
+        return (
+            f"It has {segments} segments for {steps} steps, so some steps count as skipped for lack of room. "
+            "Shorten corpus.segment_seconds"
+        )
+    if whole and evidence.in_order < LEANS_BACKWARDS:
+        return "Its steps show more backwards than in the article's order"
     return None
 
 
@@ -77,9 +100,14 @@ def _read(
     article, times = part.choice.article, video.times[part.rows]
     task = guide.title(article)
     beliefs = guide.model.steps(video.features[part.rows], guide.steps(article))[0] if guide.model else None
-    decoded = decode(evidence, guide.order.preconditions(article), whole, beliefs)
-    is_done = decoded.done >= settings.min_chance_done
-    path = best_path(decoded.chances, is_done)
+    preconditions = guide.order.preconditions(article)
+    decoded = decode(evidence, preconditions, whole, beliefs, FITTED)
+    # Where a step usually gets only a segment or two, the lack of a stretch says little.
+    room = min(math.exp(evidence.usual_pace), 1)
+    sure = settings.min_chance_done + room * max(settings.sure_chance_done - settings.min_chance_done, 0)
+    path = best_path(
+        decoded.chances, decoded.done >= settings.min_chance_done, decoded.done >= sure, preconditions
+    )
 
     segments = []
     for step, chances in zip(path.tolist(), decoded.chances, strict=True):
@@ -90,7 +118,7 @@ def _read(
         segments.append({"task": task, **named, "confidence": min(float(chance), 1.0)})
 
     checklist = []
-    for step, check in enumerate(check_steps(guide.order, article, decoded.chances, path, is_done, whole)):
+    for step, check in enumerate(check_steps(guide.order, article, decoded.chances, path, whole)):
         clash = guide.named(article, check.precondition)
         checklist.append(
             guide.named(article, step)
@@ -102,6 +130,7 @@ def _read(
                 "end": float(times[check.rows][-1, 1]) if check.rows else None,
                 "precondition_id": clash["step_id"],
                 "precondition": clash["headline"],
+                "due": check.due,
             }
         )
     following = likely_next(guide.order, article, decoded.histories)
@@ -118,6 +147,6 @@ def _each_step_once(checklist: list[Row]) -> list[Row]:
     """A recording may come back to a task. The part that most likely shows a step speaks for it."""
     best: dict[int, Row] = {}
     for row in checklist:
-        if row["step_id"] not in best or row["chance_done"] > best[row["step_id"]]["chance_done"]:
-            best[row["step_id"]] = row
+        rival = best.setdefault(row["step_id"], row)
+        best[row["step_id"]] = max(rival, row, key=lambda one: (one["status"] != SKIPPED, one["chance_done"]))
     return list(best.values())

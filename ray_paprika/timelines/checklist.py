@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ray_paprika.timelines.histories import Histories
-from ray_paprika.timelines.moves import UNFINISHED, jumps
+from ray_paprika.timelines.moves import jumps
 from ray_paprika.timelines.order import Order
+from ray_paprika.timelines.weights import FITTED
 
-DONE, SKIPPED, OUT_OF_ORDER, PENDING = "done", "skipped", "out_of_order", "pending"
+DONE, SKIPPED, OUT_OF_ORDER = "done", "skipped", "out_of_order"
 NEXT_STEPS, LEAST_NEXT_CHANCE = 3, 0.05
 ASKED_HISTORIES = 30
 AGAINST_WRITTEN_ORDER = 0.4
@@ -19,31 +20,30 @@ class Check(NamedTuple):
     status: str
     rows: slice | None  # its main stretch
     precondition: int | None  # the step that it clashes with
+    due: bool  # false if an unfinished video may yet come to it
 
 
 def check_steps(
-    order: Order, article: int, chances: np.ndarray, path: np.ndarray, is_done: np.ndarray, whole: bool
+    order: Order, article: int, chances: np.ndarray, path: np.ndarray, whole: bool
 ) -> list[Check]:
-    """One for each step. `path` names only steps that are done, but need not name them all."""
-    stretches = {int(step): _main_stretch(chances[:, step], path == step) for step in np.flatnonzero(is_done)}
+    """One for each step. A step is skipped exactly if the `path` does not show it."""
+    preconditions = order.preconditions(article)
+    is_shown = np.isin(np.arange(len(preconditions)), path)
+    shown = np.flatnonzero(is_shown).tolist()
+    stretches = {step: _main_stretch(chances[:, step], path == step) for step in shown}
     placed = [step for step, rows in stretches.items() if chances[rows, step].max() >= SURELY_PLACED]
     broken = order.violations(article, sorted(placed, key=lambda step: stretches[step].start))
-    is_passed = order.preconditions(article) @ is_done
+    is_due = whole | is_shown | preconditions @ is_shown
 
     checks = []
-    for step in range(len(is_done)):
-        if is_done[step]:
-            status = OUT_OF_ORDER if step in broken else DONE
-        else:
-            status = SKIPPED if whole or is_passed[step] else PENDING
-        checks.append(Check(status, stretches.get(step), broken.get(step)))
+    for step, due in enumerate(is_due.tolist()):
+        status = OUT_OF_ORDER if step in broken else DONE if step in stretches else SKIPPED
+        checks.append(Check(status, stretches.get(step), broken.get(step), due))
     return checks
 
 
 def _main_stretch(chances: np.ndarray, is_shown: np.ndarray) -> slice:
-    """The stretch that holds most of a step's chance; its likeliest segment if the path never shows it."""
-    if not is_shown.any():
-        return slice(int(chances.argmax()), int(chances.argmax()) + 1)
+    """The stretch that holds most of a step's chance."""
     edges = np.flatnonzero(np.diff(is_shown, prepend=False, append=False)).tolist()
     stretches = [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
     return max(stretches, key=lambda rows: chances[rows].sum())
@@ -64,7 +64,7 @@ def likely_next(order: Order, article: int, histories: Histories) -> list[tuple[
     if np.array_equal(order.preconditions(article), np.triu(np.ones((steps, steps), bool), 1)):
         # The written order is only one of many, so it rules nothing out.
         freedom += AGAINST_WRITTEN_ORDER * (~histories.done & np.isin(group, asked)[:, None])
-    weights = (jumps(steps, UNFINISHED)[histories.states % steps] + 1e-9) * freedom
+    weights = (jumps(steps, FITTED.unfinished)[histories.states % steps] + 1e-9) * freedom
     shares = weights / np.maximum(weights.sum(1, keepdims=True), 1e-300)
     chances = histories.chances @ shares / of_groups[asked].sum()
     best = np.argsort(-chances)[:NEXT_STEPS]

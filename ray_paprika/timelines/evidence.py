@@ -1,7 +1,4 @@
-"""What a video's segments say about the steps of one article. No scale of scores is assumed.
-
-The weights here and in `moves.py` were fitted together; docs/prediction.md says on what.
-"""
+"""What a video's segments say about the steps of one article. No scale of scores is assumed."""
 
 from typing import NamedTuple
 
@@ -9,21 +6,16 @@ import numpy as np
 
 from ray_paprika.graph.walks import places
 from ray_paprika.readers.arrays import unit_rows
+from ray_paprika.timelines.weights import Cues
 
 TINY = 1e-9
 SHARED_SHARE = 0.5  # of what an article's steps have in common, which tells none of them apart
-USUAL_SEGMENTS_PER_STEP = 5
+SEGMENTS_PER_STEP = 5
 HIGHEST_SCORE = 20
-
-SCORE_WEIGHT = 0.94
-FINE_SEGMENT_DISCOUNT = 0.11  # the shorter the segments, the less news each one brings
-PEAK, PEAK_WEIGHT = 1.5, 0.45
-NEIGHBOUR_WEIGHT = -0.29  # neighbours share their errors, which must not count twice
-DISTINCT_WEIGHT = 0.16
-ABSENT_WEIGHT = 3.0
-POSITION_WEIGHT = 0.3
+PEAK, CLEAR = 1.5, 3.5  # in standard deviations of chance scores
 POSITION_SPREAD = 0.3
-IDLE, PLAIN_LOOK_WEIGHT = 0.1, 0.25
+OWN_VOTES = 3  # in corpus videos, for what is usual
+NO_HABITS = np.empty((0, 2))
 
 
 class Evidence(NamedTuple):
@@ -31,8 +23,17 @@ class Evidence(NamedTuple):
     idle: np.ndarray  # (segments,): the log odds of no step
     change: np.ndarray  # (segments,): how unlike the one before each is, in standard deviations
     setting: np.ndarray  # (steps,): how well each matches the video's mean, from -1 to 1
+    shortfall: np.ndarray  # (steps,): how far each stays from the whole video, from 0 to 1
+    faintness: np.ndarray  # (steps,): how far its best score stays under the others', from 0 to 3
+    clarity: float  # how far most steps stand out at their best, from 0 to 3
     in_order: float  # above 0 where the steps show up as written rather than backwards
-    pace: float  # the logarithm of the segments per step, 0 at the usual number
+    pace: float  # the logarithm of the segments per step, 0 at five
+    usual_order: float  # the same two for the corpus's videos, or this one's without a corpus
+    usual_pace: float
+
+    @property
+    def habit(self) -> tuple[float, float]:
+        return self.in_order, self.pace
 
 
 def centred(features: np.ndarray) -> np.ndarray:
@@ -46,9 +47,17 @@ def noise_of(scores: np.ndarray) -> float:
 
 
 def evidence_of(
-    features: np.ndarray, embeddings: np.ndarray, whole: bool, examples: np.ndarray | None = None
+    features: np.ndarray,
+    embeddings: np.ndarray,
+    whole: bool,
+    cues: Cues,
+    examples: np.ndarray | None = None,
+    habits: np.ndarray = NO_HABITS,
 ) -> Evidence:
-    """`embeddings` are one article's, of length 1. A `whole` video spans its article."""
+    """`embeddings` are one article's, of length 1. A `whole` video spans its article.
+
+    `examples` are the steps' looks in annotated videos, and `habits` the `habit` of some corpus videos.
+    """
     steps = unit_rows(embeddings - np.float32(SHARED_SHARE) * embeddings.mean(0))
     differences = centred(features)
     looks = unit_rows(differences)
@@ -56,27 +65,34 @@ def evidence_of(
     if examples is not None:
         cosines = _with_examples(cosines, looks, examples)
     scores = np.minimum(cosines / noise_of(cosines), HIGHEST_SCORE)
-    pace = float(np.clip(np.log(len(features) / len(steps) / USUAL_SEGMENTS_PER_STEP), -2, 2.5))
+    pace = float(np.clip(np.log(len(features) / len(steps) / SEGMENTS_PER_STEP), -2, 2.5))
 
-    odds = (SCORE_WEIGHT - FINE_SEGMENT_DISCOUNT * pace) * _by_own_spread(cosines)
-    odds += PEAK_WEIGHT * np.maximum(scores - PEAK, 0)
-    odds += NEIGHBOUR_WEIGHT * _of_neighbours(np.clip(scores, -3, 3))
-    odds += DISTINCT_WEIGHT * _without_what_others_explain(cosines, steps)
-    odds -= ABSENT_WEIGHT * _shortfall(unit_rows(features) @ embeddings.T)
+    usual_peak = float(np.median(scores.max(0)))
+    clarity = min(max(usual_peak - CLEAR, 0), 3)
     # Where most steps stand out clearly at some moment, one that never does is absent.
-    odds -= np.clip(np.median(scores.max(0)) - 1.7 - scores.max(0), 0, 3)
-    if whole:
-        odds += POSITION_WEIGHT * (POSITION_SPREAD - np.abs(_gaps(scores)))
+    faintness = np.clip(usual_peak - 1.7 - scores.max(0), 0, 3)
 
-    idle = IDLE - PLAIN_LOOK_WEIGHT * _standard(np.linalg.norm(differences, axis=1))
+    odds = (cues.score + cues.fine_segments * pace) * _by_own_spread(cosines)
+    odds += (cues.peak + cues.clear_peak * clarity) * np.maximum(scores - PEAK, 0)
+    odds += cues.neighbours * _of_neighbours(np.clip(scores, -3, 3))
+    odds += cues.distinct * _without_what_others_explain(cosines, steps)
+    odds -= faintness
+    if whole:
+        odds += cues.position * (np.abs(_gaps(scores)) - POSITION_SPREAD)
+
+    idle = cues.idle - cues.plain_look * _standard(np.linalg.norm(differences, axis=1))
     # Where steps stand out clearly, a segment that shows none is idle.
     idle += np.clip(np.quantile(scores.max(1), 0.75) - 4, 0, 1.5)
     change = np.append(0, -_standard((looks[1:] * looks[:-1]).sum(1)))
 
     of_mean = features.mean(0) @ steps.T
     setting = np.tanh((of_mean - of_mean.mean()) / _size(differences @ steps.T))
+    shortfall = _shortfall(unit_rows(features) @ embeddings.T)
     in_order = (_near_their_places(scores) - _near_their_places(scores[::-1])) / np.sqrt(len(steps))
-    return Evidence(odds, idle, change, setting, in_order, pace)
+    usual = (habits.sum(0) + OWN_VOTES * np.array([in_order, pace])) / (len(habits) + OWN_VOTES)
+    return Evidence(
+        odds, idle, change, setting, shortfall, faintness, clarity, in_order, pace, *usual.tolist()
+    )
 
 
 def _with_examples(cosines: np.ndarray, looks: np.ndarray, examples: np.ndarray) -> np.ndarray:
@@ -104,14 +120,14 @@ def _without_what_others_explain(cosines: np.ndarray, steps: np.ndarray) -> np.n
 
 
 def _shortfall(cosines: np.ndarray) -> np.ndarray:
-    """From 0 to 1/2: how far each step's best plain cosine stays under the other steps' best.
+    """How far each step's best plain cosine stays under the other steps' best.
 
     With the mean removed, a step that is not in the video wins whenever all others are out of view.
     Plain cosines tell that apart, but only with an encoder under which they are high for all that is related.
     """
     spread, best = _size(cosines - cosines.mean(0)), cosines.max(0)
     telling = np.clip(np.median(cosines) / spread - 0.5, 0, 1)
-    return telling * np.clip((np.median(best) - best) / spread - 0.5, 0, 0.5)
+    return telling * np.clip((np.median(best) - best) / spread - 0.5, 0, 1)
 
 
 def _near_their_places(scores: np.ndarray) -> float:

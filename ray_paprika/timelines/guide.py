@@ -7,9 +7,10 @@ import numpy as np
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.readers.arrays import unit_rows
 from ray_paprika.timelines.choosing import Chooser
-from ray_paprika.timelines.evidence import Evidence, evidence_of
+from ray_paprika.timelines.evidence import NO_HABITS, Evidence, evidence_of
 from ray_paprika.timelines.examples import Examples
 from ray_paprika.timelines.order import Order
+from ray_paprika.timelines.weights import FITTED
 
 if TYPE_CHECKING:
     from ray_paprika.timelines.trained import Trained
@@ -25,7 +26,8 @@ class Guide:
     ) -> None:
         self.knowledge, self.model, self.examples = knowledge, model, examples
         self.order = order or Order.of_articles(knowledge)
-        self.chooser = Chooser(unit_rows(knowledge.embeddings), knowledge.article_bounds, model)
+        self.habits = examples.habits if examples else NO_HABITS
+        self.chooser = Chooser(unit_rows(knowledge.embeddings), knowledge.article_bounds, model, examples)
 
     def steps(self, article: int) -> range:
         return range(*self.knowledge.article_bounds[article : article + 2])
@@ -47,4 +49,5 @@ class Guide:
     def evidence(self, features: np.ndarray, article: int, whole: bool) -> Evidence:
         steps = self.steps(article)
         embeddings = unit_rows(self.knowledge.embeddings[steps.start : steps.stop])
-        return evidence_of(features, embeddings, whole, self.examples.of(steps) if self.examples else None)
+        examples = self.examples.annotated_of(steps) if self.examples else None
+        return evidence_of(features, embeddings, whole, FITTED.cues, examples, self.habits)

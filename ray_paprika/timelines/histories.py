@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from ray_paprika.timelines.moves import Moves, smooth
+from ray_paprika.timelines.weights import Recall
 
 WORK = 12_000_000  # segments x steps x kept moves
 FEWEST_KEPT, MOST_KEPT = 200, 4000
@@ -47,20 +48,21 @@ class Outlook(NamedTuple):
     of_done: np.ndarray  # for each step: a done one cannot earn its first time later
 
 
-def decode(moves: Moves, preconditions: np.ndarray) -> tuple[np.ndarray, Histories]:
+def decode(
+    moves: Moves, recall: Recall, preconditions: np.ndarray, most_kept: int = MOST_KEPT
+) -> tuple[np.ndarray, Histories]:
     """The (segments, states) chances, and the histories at the video's end."""
     segments, states = moves.likelihood.shape
-    kept = int(np.clip(WORK / (segments * moves.steps), FEWEST_KEPT, MOST_KEPT))
+    kept = int(np.clip(WORK / (segments * moves.steps), FEWEST_KEPT, most_kept))
     histories, all_links = Histories.at_start(moves.steps), []
-    for segment, outlook in enumerate(_outlooks(moves)):
-        weights = weights_of_moves(histories, moves, segment, is_first=segment == 0)
+    for segment, outlook in enumerate(_outlooks(moves, recall)):
+        weights = weights_of_moves(histories, moves, recall, segment, is_first=segment == 0)
         histories, links = advance(histories, weights, preconditions, kept, outlook)
         all_links.append(links)
 
     skipped = moves.steps - histories.done.sum(1)
-    at_end = histories.chances * np.exp(
-        moves.manner.many_skipped * (gammaln(skipped + 1) - gammaln(skipped.min() + 1))
-    )
+    crowding = gammaln(skipped + 1) - gammaln(skipped.min() + 1)
+    at_end = histories.chances * np.exp(recall.many_skipped * crowding)
     later = at_end / at_end.sum()
     histories = histories._replace(chances=later)
 
@@ -73,17 +75,17 @@ def decode(moves: Moves, preconditions: np.ndarray) -> tuple[np.ndarray, Histori
     return chances, histories
 
 
-def weights_of_moves(histories: Histories, moves: Moves, segment: int, is_first: bool) -> np.ndarray:
+def weights_of_moves(
+    histories: Histories, moves: Moves, recall: Recall, segment: int, is_first: bool
+) -> np.ndarray:
     """(histories, states): the weight of being in each state at this segment."""
-    manner, likelihood = moves.manner, moves.likelihood[segment]
+    likelihood = moves.likelihood[segment]
     if is_first:
         weights = moves.start[None] * likelihood
     else:
-        weights = (moves.matrix[histories.states]) * (moves.rates[segment] * likelihood)
+        weights = moves.matrix[histories.states] * (moves.rates[segment] * likelihood)
         weights[np.arange(len(weights)), histories.states] = likelihood[histories.states]
-    first_time = np.where(
-        histories.passed, math.exp(manner.first_time + manner.late), math.exp(manner.first_time)
-    )
+    first_time = math.exp(recall.first_time) * np.where(histories.passed, math.exp(recall.late), 1)
     weights[:, : moves.steps] *= np.where(histories.done, 1, first_time)
     return weights * histories.chances[:, None]
 
@@ -131,9 +133,9 @@ def _thinned(promise: np.ndarray, kept: int) -> tuple[np.ndarray, np.ndarray]:
     return chosen, survival[chosen]
 
 
-def _outlooks(moves: Moves) -> list[Outlook]:
+def _outlooks(moves: Moves, recall: Recall) -> list[Outlook]:
     """From a decoding without memory, whose entries weigh between a first time and a repeat."""
-    first_time = math.exp(moves.manner.first_time)
+    first_time = math.exp(recall.first_time)
     entry_weight = math.sqrt(first_time)
     rough = smooth(moves, entry_weight)
     entries = rough.entries[:, : moves.steps]

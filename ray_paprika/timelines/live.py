@@ -10,11 +10,14 @@ from ray_paprika.readers.features import features_of
 from ray_paprika.settings.schema import Config
 from ray_paprika.timelines.checklist import likely_next
 from ray_paprika.timelines.choosing import Choice
-from ray_paprika.timelines.decoding import IDLE, with_beliefs, worth_of
+from ray_paprika.timelines.cutting import parts_of
+from ray_paprika.timelines.decoding import IDLE, with_beliefs
 from ray_paprika.timelines.guide import Guide
 from ray_paprika.timelines.histories import Histories, advance, weights_of_moves
-from ray_paprika.timelines.moves import UNFINISHED, Moves, with_one_idle
+from ray_paprika.timelines.moves import Moves, with_one_idle
+from ray_paprika.timelines.paths import worth_of
 from ray_paprika.timelines.timeline import Row
+from ray_paprika.timelines.weights import FITTED
 
 WINDOW = 200  # segments that give the setting and the task
 LAG = 8  # segments that are read again with each new one, since the setting is known better by then
@@ -54,9 +57,9 @@ class LiveVideo:
         """Takes the next segment's features, or the next few as (segments, width). Describes the last."""
         if np.ndim(features) == 1:
             features = features[None] if hasattr(features, "shape") else [features]
-        return [self._push(row) for row in features_of(features, self._guide.knowledge.embeddings.shape[1])][
-            -1
-        ]
+        rows = features_of(features, self._guide.knowledge.embeddings.shape[1])
+        moments = [self._push(row) for row in rows]
+        return moments[-1]
 
     def _push(self, row: np.ndarray) -> Moment:
         self._window.append(row.copy())
@@ -68,14 +71,14 @@ class LiveVideo:
         chances = with_one_idle(np.bincount(histories.states, histories.chances, 2 * len(steps))[None])
         if self._guide.model:
             beliefs, self._model_state = self._guide.model.steps(row[None], steps, self._model_state)
-            chances = with_beliefs(chances, beliefs)
+            chances = with_beliefs(chances, beliefs, FITTED.unfinished_blend)
         return self._moment(histories, chances[0])
 
     def _choose(self) -> None:
         # From the whole window, so that a wrong change of task can be undone.
         features, chooser = np.array(self._window), self._guide.chooser
         if self._among is None:
-            rows, choice = chooser.parts(features, False, self._config.predict.min_fit)[-1]
+            rows, choice = parts_of(chooser, features, False, self._config.predict.min_fit)[-1]
         else:
             rows, choice = slice(0, None), chooser.choose(features, False, self._among)
         if choice.article != self._choice.article:
@@ -89,11 +92,12 @@ class LiveVideo:
     def _follow(self) -> Histories:
         """Goes on from the settled histories, and settles those that are now `LAG` segments old."""
         features, article = self._of_this_task(), self._choice.article
-        moves = Moves(self._guide.evidence(features, article, whole=False), UNFINISHED)
+        moves = Moves(self._guide.evidence(features, article, whole=False), FITTED.unfinished)
         preconditions, histories = self._guide.order.preconditions(article), self._settled
         for segment in range(self._settled_up_to, self._count):
             row = segment - self._count + len(features)
-            weights = weights_of_moves(histories, moves, row, is_first=segment == self._task_start)
+            is_first = segment == self._task_start
+            weights = weights_of_moves(histories, moves, FITTED.unfinished_recall, row, is_first)
             histories, _ = advance(histories, weights, preconditions, KEPT_MOVES)
             if segment < self._count - LAG:
                 self._settled, self._settled_up_to = histories, segment + 1

@@ -12,8 +12,9 @@ class Timeline:
     """Where no step is going on, `step_id` and `headline` are None, and `confidence` is the chance of that.
 
     The checklist has a row for each step of the video's articles: `step_id`, `headline`, `task`, `status`
-    (done, skipped or out_of_order; pending in an unfinished video), `chance_done`, `start` and `end` (None
-    unless performed), and `precondition_id` and `precondition`: the step that should have come before it.
+    (done, skipped or out_of_order), `chance_done`, `start` and `end` (None if skipped), `precondition_id`
+    and `precondition` (the step that it clashes with), and `due` (false if an unfinished video may yet
+    come to it).
     """
 
     video_id: str

@@ -42,8 +42,7 @@ def tracked(pipeline: Pipeline, evaluate: bool) -> dict[str, Any]:
                 run.mark_complete(evaluated)
     if not imported:
         pipeline.order.build()
-        if pipeline.examples:
-            pipeline.examples.build()
+        pipeline.examples.build()
     result = ({} if imported else pipeline.label_outputs()) | {"model": model / "adapter"}
     if evaluate:
         fits = pipeline.evaluate()

@@ -1,6 +1,6 @@
 // The open video's checklist, and the notes above it.
 
-const STATUS_WORDS = { done: "done", skipped: "skipped", out_of_order: "out of order", pending: "not yet", unmarked: "not marked" };
+const STATUS_WORDS = { done: "done", skipped: "skipped", out_of_order: "out of order", not_yet: "not yet", unmarked: "not marked" };
 
 function drawChecklist() {
   const rows = checklistOf(view.video);

@@ -133,7 +133,12 @@ def _predicted(timeline: Timeline, articles: _Articles, nearest: int, folder: st
         for each in timeline.steps
     ]
     checklist = [
-        [articles.step(row["step_id"]), row["status"], _rounded(row["chance_done"]), row["precondition"]]
+        [
+            articles.step(row["step_id"]),
+            row["status"] if row["due"] else "not_yet",
+            _rounded(row["chance_done"]),
+            row["precondition"],
+        ]
         for row in timeline.checklist
     ]
     # Several articles may have the task's title.

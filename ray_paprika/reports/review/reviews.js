@@ -110,7 +110,7 @@ function checklistOf(video) {
       if (isByPerson(video) || !status) {
         const isAsPredicted = () => orderOf(steps, name, precondition) === orderOf(predictedStretches(video), name, precondition);
         if (times.length) status = status === "out_of_order" && isAsPredicted() ? "out_of_order" : "done";
-        else if (status !== "pending") status = hasGaps ? "unmarked" : "skipped";
+        else if (status !== "not_yet") status = hasGaps ? "unmarked" : "skipped";
       }
       return { article, number, name, times, status, chance, precondition };
     }),
