@@ -68,7 +68,7 @@ def test_a_path_ignores_a_flicker_and_steps_that_are_not_allowed():
     both, neither = np.array([True, True]), np.array([False, False])
     assert best_path(chances, both, neither, free).tolist() == [0] * 10 + [IDLE] * 3
     assert best_path(chances, np.array([False, True]), neither, free).tolist() == [1] * 10 + [IDLE] * 3
-    assert best_path(chances, both, both, free).tolist() == [0] * 5 + [1] + [0] * 4 + [IDLE] * 3
+    assert best_path(chances, both, both, free).tolist() == [0] * 5 + [1] * 5 + [IDLE] * 3
 
 
 @given(SEEDS, st.integers(1, 12), st.integers(1, 8))

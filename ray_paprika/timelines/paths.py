@@ -37,7 +37,7 @@ def best_path(
         steps = _likeliest(chances, steps, len(chances))
         anchors = best_moments(np.log(chances[:, steps] + 1e-12))
         worth[anchors, steps] += ANCHOR_WORTH
-        path = _viterbi(worth, switch_cost)
+        path = _without_splits(_viterbi(worth, switch_cost), missing, worth)
     return path
 
 
@@ -61,6 +61,16 @@ def _likeliest(chances: np.ndarray, steps: list[int], count: int) -> list[int]:
     """In their given sequence."""
     kept = np.argsort(-chances[:, steps].sum(0), kind="stable")[:count]
     return [steps[place] for place in sorted(kept)]
+
+
+def _without_splits(path: np.ndarray, added: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    """A step that was added within another's stretch takes the lesser side, lest that seem done twice."""
+    runs = np.split(np.arange(len(path)), np.flatnonzero(np.diff(path)) + 1)
+    for before, middle, after in zip(runs, runs[1:], runs[2:], strict=False):
+        step, around = path[middle[0]], path[before[0]]
+        if step in added and around == path[after[0]] and around != IDLE:
+            path[min(before, after, key=lambda rows: worth[rows, around].sum())] = step
+    return path
 
 
 def _viterbi(worth: np.ndarray, switch_cost: float) -> np.ndarray:
