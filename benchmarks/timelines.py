@@ -155,11 +155,9 @@ def accuracy(name, pairs):
 def backwards(name, pairs):
     found = [predictor(case.video.features[::-1]) for predictor, case in pairs]
     refused, warned = sum(one.task is None for one in found), sum(bool(one.warning) for one in found)
-    report(
-        f"{name}, played backwards: refused",
-        f"{refused} of {len(pairs)}",
-        f"{warned - refused} more warned of",
-    )
+    deviations = [sum(row["status"] != "done" for row in one.checklist) for one in found if not one.warning]
+    others = f"{warned - refused} more warned of; deviations of the rest: {deviations}"
+    report(f"{name}, played backwards: refused", f"{refused} of {len(pairs)}", others)
 
 
 def joined(pairs):
