@@ -56,7 +56,7 @@ def inference(folder: Path) -> None:
     predictor = Predictor(config)
     knowledge, steps = predictor.knowledge, predictor.guide.steps(0)
     shown = knowledge.embeddings[np.linspace(0, len(steps), SEGMENTS_PER_HOUR, endpoint=False).astype(int)]
-    noise = np.random.default_rng(0).standard_normal(shown.shape, np.float32)
+    noise = np.random.default_rng(1).standard_normal(shown.shape, np.float32)  # seed 0 drew the steps
     hour = shown + 4 * shown.std() * noise
     adapter = BeliefAdapter.create(config.pretrain, knowledge, [hour]).eval()
     predictor.guide = Guide(knowledge, model=Trained(adapter))
