@@ -91,7 +91,7 @@ def test_a_run_outlives_a_killed_training_worker(config, undisturbed, tmp_path):
     assert same_adapter(json.loads(printed), undisturbed)
 
 
-def test_ctrl_c_during_training_is_no_success(ray_session, tmp_path):
+def test_ctrl_c_during_training_ends_the_workers(ray_session, tmp_path):
     from ray_paprika.runtime.workers import run_workers
 
     driver = os.getpid()
@@ -104,6 +104,7 @@ def test_ctrl_c_during_training_is_no_success(ray_session, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run_workers(press_ctrl_c, Slots(1, 1, 0), str(tmp_path))
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    wait_for(lambda: ray_session.available_resources().get("CPU") == 2)
 
 
 def test_one_workers_refusal_ends_the_others(ray_session, tmp_path):

@@ -60,6 +60,7 @@ def connect(config: Config) -> Any:
     if not ray.is_initialized():
         log_path = _log_path(config.output)
         route_ray_logs(log_path)
+        _keep_stdout_for_results(ray)
         if has_cluster():
             startup.join(os.environ["RAY_ADDRESS"])
         else:
@@ -149,6 +150,13 @@ def route_ray_logs(path: str | None = None) -> None:
             logger = logging.getLogger(name)
             logger.handlers, logger.propagate = [], True
             logger.setLevel(logging.INFO)
+
+
+@functools.cache
+def _keep_stdout_for_results(ray: Any) -> None:
+    """Ray prints there that a worker died, even as the program exits, and has no setting for that."""
+    worker, print_logs = ray._private.worker, ray._private.worker.print_worker_logs
+    worker.print_worker_logs = lambda lines, _, *rest, **named: print_logs(lines, sys.stderr, *rest, **named)
 
 
 def _refuse_unshared_paths(ray: Any, config: Config) -> None:

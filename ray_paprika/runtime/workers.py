@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import tempfile
 import threading
 import uuid
@@ -45,7 +44,7 @@ def run_workers(
     filesystem, inner = storage.locate(folder)
     backend = "gloo" if slots.count == 1 else None  # one worker exchanges nothing, so it is spared NCCL
     with _relayed(on_report) as queue:
-        trainer = TorchTrainer(
+        trainer = _Trainer(
             lambda: _on_each_worker(loop, slots.cpus, queue),
             torch_config=LoopbackConfig() if session.is_private() else TorchConfig(backend),
             scaling_config=ray.train.ScalingConfig(
@@ -66,21 +65,25 @@ def run_workers(
         _fit(trainer)
 
 
-def _fit(trainer: TorchTrainer) -> None:
-    on_ctrl_c = signal.getsignal(signal.SIGINT)
+class _Trainer(TorchTrainer):
+    controller: Any = None
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        """Ray Train's own would end the program without a word, and stay in force after the training."""
+        self.controller = controller
+
+
+def _fit(trainer: _Trainer) -> None:
     try:
         trainer.fit()
     except (ray.train.TrainingFailedError, ray.exceptions.RayActorError) as error:
         if "worker group startup timed out" in str(error):
             raise NoRoom from None
         raise WorkersLost(str(error)) from None
-    except SystemExit as ending:
-        if ending.code == 0:  # Ray Train's answer to Ctrl-C, which a script would take for success
-            raise KeyboardInterrupt from None
+    except KeyboardInterrupt:
+        if trainer.controller:
+            ray.kill(trainer.controller)  # its workers end with it
         raise
-    finally:
-        if signal.getsignal(signal.SIGINT) is not on_ctrl_c:
-            signal.signal(signal.SIGINT, on_ctrl_c)
 
 
 def report(metrics: dict[str, Any], checkpoint: bytes | None, path: str) -> None:
