@@ -12,6 +12,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import needs_gpu, random_knowledge
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.plain import PlainPretraining
@@ -266,6 +267,31 @@ def test_padding_with_zeros_changes_no_loss_and_no_gradient(tmp_path, adapter):
         trainer.step(arrays)
         padded = {name: with_zeros(array) for name, array in arrays.items()}
         torch.testing.assert_close(outcome(padded), outcome(arrays), atol=1e-5, rtol=1e-3)
+
+
+class HostReads(TorchDispatchMode):
+    """Notes the operations that would make a GPU wait for the host, or the host for it."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        reads_values = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operation.tags)
+        if operation is torch.ops.aten.index.Tensor:
+            reads_values = any(index.dtype == torch.bool for index in arguments[1] if index is not None)
+        if reads_values or operation is torch.ops.aten.lift_fresh.default:
+            self.found.append(operation)
+        return operation(*arguments, **(options or {}))
+
+
+@pytest.mark.parametrize("adapter", ["beliefs", "paper", "residual", "context"])
+def test_a_replayable_step_reads_no_value_on_the_host(tmp_path, adapter):
+    job = job_in(tmp_path, adapter=adapter, targets=ALL_KINDS)
+    trainer, tensors = Trainer(job, CPU), on_device(next(job.plan.batches()), CPU)
+    with HostReads() as reads:
+        trainer._find_gradients(tensors)
+    assert trainer.model.adapter.replayable == (not reads.found), reads.found
 
 
 @needs_gpu

@@ -62,7 +62,8 @@ class Memory:
 def _scan(kept: Tensor, sums: Tensor, reach: int) -> Tensor:
     """h[t] = kept[t] * h[t - 1] + sums[t]. Each round doubles how far back the rows have looked."""
     rows = torch.arange(sums.shape[0], device=sums.device)
-    distances = 2 ** torch.arange(int(reach - 1).bit_length(), device=sums.device)
+    rounds = torch.arange(int(reach - 1).bit_length(), device=sums.device)
+    distances = torch.ones_like(rounds) << rounds
     kept = kept * (rows > 0)[:, None]
     for earlier in (rows - distances[:, None]).clamp(min=0).unbind():
         sums = torch.addcmul(sums, kept, sums.index_select(0, earlier))
