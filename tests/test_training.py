@@ -29,7 +29,7 @@ from ray_paprika.pretraining.saved import checkpoint_name, latest_whole
 from ray_paprika.pretraining.schedule import epochs_for
 from ray_paprika.readers.shards import to_vector_column
 from ray_paprika.settings.load import load_config
-from ray_paprika.settings.schema import PAPER, Pretrain
+from ray_paprika.settings.schema import PAPER, Pretrain, Resources
 from ray_paprika.store import storage
 
 CPU, WIDTH, SIZES = torch.device("cpu"), 16, [5, 5, 5, 5]
@@ -76,7 +76,7 @@ def job_in(folder, videos=None, knowledge=KNOWLEDGE, targets=TARGETS, **settings
     window = WINDOW if adapter.reads_the_past else 1
     arrange = adapter.arrangement(targets, knowledge)
     plan = BatchPlan(shards, targets, settings.batch_size, window, settings.epochs, 0, arrange)
-    return Job(settings, plan, f"{folder}/start", str(folder), checkpoint_seconds=0)
+    return Job(settings, plan, f"{folder}/start", str(folder), Resources(checkpoint_seconds=0))
 
 
 def trained(job, device=CPU, probe=None):
@@ -318,5 +318,5 @@ def test_a_gpu_follows_the_cpu_loss(tmp_path, adapter):
 @pytest.mark.slow
 def test_compiling_keeps_the_loss(tmp_path):
     job = job_in(tmp_path, adapter="paper")
-    compiled = dataclasses.replace(job, compile=True)
+    compiled = dataclasses.replace(job, resources=Resources(checkpoint_seconds=0, compile=True))
     assert losses(trained(compiled)) == pytest.approx(losses(trained(job)), rel=1e-3)

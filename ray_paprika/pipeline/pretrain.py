@@ -132,8 +132,7 @@ class PretrainStage(Stage[ModelManifest]):
             config.seed,
             adapter.arrangement(targets, knowledge.load()),
         )
-        start, resources = self.start / "adapter", config.resources
-        return Job(settings, plan, start, knowledge.folder, resources.checkpoint_seconds, resources.compile)
+        return Job(settings, plan, self.start / "adapter", knowledge.folder, config.resources)
 
     def _train_here(self, job: "Job", work: Callable[..., None], on_report: OnReport) -> None:
         """A sweep's trial is a worker already, so it is spared Ray Train's start-up."""

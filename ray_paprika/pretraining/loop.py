@@ -19,7 +19,7 @@ from ray_paprika.pretraining.captured import Captured
 from ray_paprika.pretraining.checkpoint import Record, load_checkpoint, save_checkpoint
 from ray_paprika.pretraining.choice import Probe, is_best
 from ray_paprika.pretraining.schedule import learning_rate
-from ray_paprika.settings.schema import Pretrain
+from ray_paprika.settings.schema import Pretrain, Resources
 
 PARTS = 10  # losses are logged after each, and with each checkpoint
 CLOCK_EVERY_UPDATES = 10
@@ -34,8 +34,7 @@ class Job:
     plan: BatchPlan
     start: str  # the adapter's folder
     knowledge: str
-    checkpoint_seconds: float = 120
-    compile: bool = False
+    resources: Resources
 
 
 class Model(nn.Module):
@@ -73,9 +72,9 @@ class Trainer:
         self.weights = torch.tensor([target.weight for target in job.plan.targets], device=device)
         self.updates, self.epoch_ends = job.plan.updates, job.plan.epoch_ends
         self.part_ends = {-(-self.updates * part // PARTS): part for part in range(1, PARTS + 1)}
-        if job.compile:
+        if job.resources.compile:
             self.model.compile(dynamic=True)
-        replays = device.type == "cuda" and self.model.adapter.replayable
+        replays = device.type == "cuda" and job.resources.cuda_graph and self.model.adapter.replayable
         self.captured = Captured(self._find_gradients, device) if replays else None
 
     def run(self, batches: Iterable[Arrays], report: Report = lambda metrics, checkpoint: None) -> Adapter:
@@ -151,7 +150,9 @@ class Trainer:
         if self.record.update % CLOCK_EVERY_UPDATES:
             return False, False
         now = time.perf_counter()
-        due = [(now - reported >= PROGRESS_EVERY_SECONDS, now - saved >= self.job.checkpoint_seconds)]
+        due = [
+            (now - reported >= PROGRESS_EVERY_SECONDS, now - saved >= self.job.resources.checkpoint_seconds)
+        ]
         if self.workers > 1:
             dist.broadcast_object_list(due)
         return due[0]

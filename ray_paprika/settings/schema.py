@@ -192,6 +192,7 @@ class Resources(Section):
     bf16_matching: bool = True
     cache_gb: NonNegativeFloat = 4
     checkpoint_seconds: NonNegativeFloat = 120
+    cuda_graph: bool = True
     compile: bool = False
     autoscaling: bool = False
 
