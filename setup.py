@@ -5,26 +5,23 @@ VIDEO = [
     "av>=17.1",
     "pillow>=10.3",
     "sentencepiece>=0.2",
-    "transformers>=5.5",  # the planner's pictures without torchvision
+    "transformers>=5.4",  # before 5.18, a planner that sees pictures also needs torchvision
 ]
 PLANNING = [*VIDEO, "openai>=1.56", "peft>=0.18"]
 REVIEW_PAGE = [f"reports/review/*.{kind}" for kind in ("html", "css", "js")]
-DEV = [
+TEST = [
     "boto3",
     "gcp-storage-emulator",
     "hypothesis",
-    "import-linter",
     "jsonschema",
     "moto[server]",
-    "mypy",
     "playwright",
     "psycopg[binary]",
     "pytest",
     "pytest-timeout",
-    "ruff",
-    "types-PyYAML",
     "uv",
 ]
+LINT = ["import-linter", "mypy", "ruff", "types-PyYAML"]
 
 setup(
     name="ray_paprika",
@@ -49,7 +46,7 @@ setup(
         "pandas>=2.2.2",  # Ray Data and MLflow import it, and older ones crash beside NumPy 2
         "psutil>=6",
         "pyarrow>=17",
-        "pycountry>=24.6",
+        "pycountry>=24.6.1",
         "pydantic>=2.10",  # subclasses of str as literals
         "pyyaml>=6.0.1",
         "ray[train,data,tune,default]>=2.52",  # token authentication
@@ -61,8 +58,8 @@ setup(
         "torch>=2.8",  # exporting the adapter for MLflow
         "typer>=0.16",
         "webvtt-py>=0.6",  # empty cues
-        "xxhash>=3.4",
+        "xxhash>=3.4.1",
     ],
-    extras_require={"video": VIDEO, "planning": PLANNING, "dev": PLANNING + DEV},
+    extras_require={"video": VIDEO, "planning": PLANNING, "test": TEST, "dev": PLANNING + TEST + LINT},
     entry_points={"console_scripts": ["paprika = ray_paprika.cli.main:main"]},
 )

@@ -8,15 +8,19 @@ import subprocess
 import sys
 
 import pytest
-from cluster_files import lower_bounds, pinned
+from cluster_files import lower_bounds, package, pinned
 from packaging.version import Version
 from support import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.versions, pytest.mark.timeout(3600)]
 
+OLDEST_TORCHVISION = "torchvision==0.23.0"  # that of the oldest torch; the oldest transformers needs it
 # For each set of versions: its Python, and the arguments that install the product in it.
 SETS = {
-    "oldest": ("3.11", "--resolution lowest-direct --requirements setup.py --extra planning {wheel}"),
+    "oldest": (
+        "3.11",
+        "--resolution lowest-direct --requirements setup.py --extra planning {wheel} {torchvision}",
+    ),
     "pinned": ("3.12", "--constraints constraints.txt 'ray_paprika[planning] @ git+{checkout}'"),
     "newest": ("3.13", "'{wheel}[planning]'"),
 }
@@ -60,9 +64,11 @@ def environment(request, wheel, tmp_path_factory):
         "install",
         "--python",
         folder,
-        *shlex.split(arguments.format(wheel=wheel, checkout=ROOT.as_uri())),
+        *shlex.split(arguments.format(wheel=wheel, checkout=ROOT.as_uri(), torchvision=OLDEST_TORCHVISION)),
     )
-    uv("pip", "install", "--python", folder, "--requirements", "setup.py", "--extra", "dev")
+    found = installed(folder)
+    kept = [f"{name}=={found[name]}" for name in lower_bounds()]  # else the test tools would raise some
+    uv("pip", "install", "--python", folder, *kept, *package()["extras_require"]["test"])
     yield folder
     shutil.rmtree(folder)
 
