@@ -24,7 +24,8 @@ def sample_best(logits: torch.Tensor, among: int, temperature: float) -> torch.T
 def draft(model: LocalModel, prompt: Prompt, count: int, max_tokens: int, choose: Choice) -> list[list[int]]:
     """The tokens of each reply, up to its stop token."""
     output = model.network(**model.inputs([prompt]), logits_to_keep=1, use_cache=True)
-    cache, logits = output.cache, output.logits[:, -1].repeat(count, 1)
+    cache_name = "cache" if "cache" in output else "past_key_values"  # its name in older transformers
+    cache, logits = output[cache_name], output.logits[:, -1].repeat(count, 1)
     cache.batch_repeat_interleave(count)
     replies: list[list[int]] = [[] for _ in range(count)]
     unfinished = replies
@@ -40,4 +41,5 @@ def draft(model: LocalModel, prompt: Prompt, count: int, max_tokens: int, choose
         if len(rows) < len(unfinished):
             cache.batch_select_indices(rows)
             unfinished = [unfinished[row] for row in rows.tolist()]
-        logits = model.network(input_ids=tokens[rows, None], cache=cache, use_cache=True).logits[:, -1]
+        inputs = {"input_ids": tokens[rows, None], cache_name: cache}
+        logits = model.network(**inputs, use_cache=True).logits[:, -1]
