@@ -83,7 +83,11 @@ def test_large_inputs_go_to_ray_with_the_same_results(simulated, ray_session, mo
     assert ray_paprika.search(simulated, step)["hits"] == hits
 
 
-def test_video_files_are_encoded_and_searched_by_phrase(painting, in_place):
+@pytest.mark.parametrize("large", [False, True])
+def test_video_files_are_encoded_and_searched_by_phrase(painting, in_place, monkeypatch, large):
+    if large:
+        monkeypatch.setattr(encode, "RAY_FROM_BYTES", 0)
+        monkeypatch.setattr(encode, "JOB_BYTES", 1)
     found = encoded(ray_paprika.encode(painting, painting.parent / "videos", QUICK))
     assert {name: arrays["features"].shape for name, arrays in found.items()} == {"a": (6, 3), "b": (10, 3)}
     result = ray_paprika.search(painting, "anything green", hits=2)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.pipeline.digests import way_to, with_digests
 from ray_paprika.pipeline.extract import Extraction, Extractor, not_yet_stored
@@ -21,6 +20,7 @@ from ray_paprika.readers import features as feature_files
 from ray_paprika.readers.features import Video
 from ray_paprika.readers.listing import Files, VideoFile
 from ray_paprika.readers.naming import VIDEO_SUFFIXES
+from ray_paprika.runtime.parallel import run_here
 from ray_paprika.runtime.streaming import run_actors
 from ray_paprika.store import storage
 from ray_paprika.store.fingerprints import fingerprint
@@ -61,13 +61,12 @@ def _run(knowledge: KnowledgeStage, model: Stage[Any], folder: str, files: Files
     config, jobs = knowledge.config, list(_into_jobs(files))
     make_worker = functools.partial(_Worker, knowledge, model / "adapter", model.fingerprint, folder)
     if files.table["size"].to_numpy().sum() >= RAY_FROM_BYTES and len(jobs) > 1:
-        found = run_actors(config, "Encoding", jobs, make_worker)
+        is_video = [name.lower().endswith(VIDEO_SUFFIXES) for name in files.table["name"].to_pylist()]
+        if any(is_video):  # a GPU helps with these, but not with the small adapter
+            InputReader(knowledge).extraction.run("the", files.where(np.array(is_video)))
+        found = run_actors(config, "Encoding", jobs, make_worker, gpu_helps=False)
     else:
-        worker, found = make_worker(local_device(config)), []
-        with console.progress("Encoding", len(jobs)) as update:
-            for job in jobs:
-                found.append(worker(job))
-                update(len(found))
+        found = run_here("Encoding", jobs, make_worker(local_device(config)))
     return {digest: problem for failures in found for digest, problem in failures.items()}
 
 
@@ -117,9 +116,12 @@ class InputReader:
         )
         return video
 
-    @functools.cached_property
-    def _extractor(self) -> Extractor:
+    @property
+    def extraction(self) -> Extraction:
         if not self.manifest.encoder:
             raise UserError("To read video files, set encoder.name to the encoder of your step embeddings.")
-        extraction = Extraction(self.config, self.manifest.encoder, self.config.corpus.segment_seconds)
-        return Extractor(extraction, self.device or local_device(self.config))
+        return Extraction(self.config, self.manifest.encoder, self.config.corpus.segment_seconds)
+
+    @functools.cached_property
+    def _extractor(self) -> Extractor:
+        return Extractor(self.extraction, self.device or local_device(self.config))
