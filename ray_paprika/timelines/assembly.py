@@ -61,10 +61,8 @@ def timeline_of(
     ]
     segments = _with_times([row for reading in readings for row in reading.segments], video.times)
     checklist = _each_step_once([row for reading in readings for row in reading.checklist])
-    warning = doubt or _caution(evidence[main], wholes[main])
-    return Timeline(
-        video.id, task, task, choice.fit, segments, readings[-1].next_steps, checklist, source, warning
-    )
+    caution, next_steps = doubt or _caution(evidence[main], wholes[main]), readings[-1].next_steps
+    return Timeline(video.id, task, task, choice.fit, segments, next_steps, checklist, source, caution)
 
 
 def _doubt(guide: Guide, choice: Choice, evidence: Evidence, min_fit: float) -> str | None:
