@@ -146,6 +146,7 @@ def test_the_checklist_and_the_timeline_agree(seed, segments, steps, noise, unfi
     assert {row["step_id"] for row in performed} == {step for step, _, _ in stretches}
     assert {(row["step_id"], row["start"], row["end"]) for row in performed} <= stretches
     assert all(row["chance_done"] >= 0.5 for row in performed)
+    assert not {row["step_id"] for row in timeline.next_steps} & {row["step_id"] for row in performed}
 
 
 def test_too_few_segments_for_the_steps_are_warned_of():

@@ -131,7 +131,7 @@ def _read(
                 "due": check.due,
             }
         )
-    following = likely_next(guide.order, article, decoded.histories)
+    following = likely_next(guide.order, article, decoded.histories, path[path != IDLE].tolist())
     next_steps = [guide.named(article, step) | {"confidence": chance} for step, chance in following]
     return Reading(segments, checklist, next_steps)
 

@@ -1,5 +1,6 @@
 """What was done, skipped or out of order, and what may come next. Steps are ranks in their article."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,8 +50,10 @@ def _main_stretch(chances: np.ndarray, is_shown: np.ndarray) -> slice:
     return max(stretches, key=lambda rows: chances[rows].sum())
 
 
-def likely_next(order: Order, article: int, histories: Histories) -> list[tuple[int, float]]:
-    """Steps whose preconditions are met, with their chances. What is left over is mostly "finished"."""
+def likely_next(
+    order: Order, article: int, histories: Histories, shown: Sequence[int] = ()
+) -> list[tuple[int, float]]:
+    """Steps whose preconditions are met, with their chances; but none that a timeline has `shown` already."""
     steps = histories.done.shape[1]
     # Histories that differ only in their state have the same steps to choose from.
     _, firsts, group = np.unique(histories.hashes, return_index=True, return_inverse=True)
@@ -67,6 +70,7 @@ def likely_next(order: Order, article: int, histories: Histories) -> list[tuple[
     weights = (jumps(steps, FITTED.unfinished)[histories.states % steps] + 1e-9) * freedom
     shares = weights / np.maximum(weights.sum(1, keepdims=True), 1e-300)
     chances = histories.chances @ shares / of_groups[asked].sum()
+    chances[list(shown)] = 0
     best = np.argsort(-chances)[:NEXT_STEPS]
     return [
         (int(step), min(float(chances[step]), 1.0)) for step in best if chances[step] >= LEAST_NEXT_CHANCE
