@@ -3,7 +3,6 @@
 import functools
 import re
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -65,25 +64,6 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], 
     with bar:
         yield update
     say(f"{title}: done in {time.monotonic() - started:.1f} s")
-
-
-@contextmanager
-def polled_progress(title: str, total: int, count_done: Callable[[], int]) -> Iterator[None]:
-    """Progress of work in other processes: a thread asks `count_done` every second."""
-    stop = threading.Event()
-
-    def poll() -> None:
-        while not stop.wait(1):
-            update(count_done())
-
-    with progress(title, total) as update:
-        thread = threading.Thread(target=poll, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:

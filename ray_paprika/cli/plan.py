@@ -36,24 +36,19 @@ def make(
     objective: Annotated[str, typer.Argument(metavar="OBJECTIVE", help='Such as "make pancakes".')],
     overrides: Overrides = None,
     picture: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A picture or clip of how things are.")
+        str | None, typer.Option(metavar="FILE", help="A picture of how things are now.")
+    ] = None,
+    so_far: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A video or features of the work up to now.")
     ] = None,
     keywords: Annotated[str, typer.Option(metavar="A,B", help="What the plan should use.")] = "",
+    whole: Annotated[bool, typer.Option("--whole", help="Do not cut the article into methods.")] = False,
     planner: Annotated[bool, typer.Option(help="Use the trained planner, if there is one.")] = True,
     as_json: AsJson = False,
 ) -> None:
     """List the steps that remain to reach an objective."""
-    wanted = [word.strip() for word in keywords.split(",") if word.strip()]
-    _run(
-        "make",
-        as_json,
-        config,
-        objective,
-        *overrides or [],
-        picture=picture,
-        keywords=wanted,
-        use_planner=planner,
-    )
+    request = {"picture": picture, "so_far": so_far, "keywords": keywords, "whole": whole}
+    _run("make", as_json, config, objective, *overrides or [], use_planner=planner, **request)
 
 
 @app.command()
@@ -69,14 +64,29 @@ def train(config: ConfigFile, overrides: Overrides = None, as_json: AsJson = Fal
 
 
 def _show_plan(plan: dict[str, Any]) -> None:
-    from ray_paprika.planning.prompts import numbered
-
-    sources = ["the planner"] * bool(plan["planner"]) + [f"the article {plan['article']!r}"] * bool(
-        plan["article"]
-    )
-    print(f"From {' and '.join(sources)}:\n{numbered(plan['steps'])}")
+    origins = []
+    if plan["planner"]:
+        origins.append("the planner")
+    if plan["article"]:
+        origins.append(f"the article {plan['article']!r}")
+    print(f"From {' and '.join(origins)}:")
+    if plan["past"]:
+        print(f"Already past: {len(plan['past'])} step(s).{'' if plan['steps'] else ' Nothing remains.'}")
+    for number, (step, source) in enumerate(zip(plan["steps"], plan["sources"], strict=True), start=1):
+        print(f"{number}. {step}  [{_name(source)}]")
+    if plan["left_out"]:
+        print(
+            f"The article's other {plan['left_out']} steps read as other methods or tips. --whole keeps them."
+        )
     if plan["unused_keywords"]:
         print(f"Keywords not used: {', '.join(plan['unused_keywords'])}")
+
+
+def _name(source: dict[str, Any]) -> str:
+    if source["article"] is None:
+        return "the planner"
+    plan = f" ({source['plan']})" if source["plan"] else ""
+    return f"{source['article']}{plan}, step {source['step']}"
 
 
 def _show_figures(result: dict[str, Any]) -> None:
@@ -91,6 +101,9 @@ def _show_figures(result: dict[str, Any]) -> None:
         ]
         print_table(["Reference", "Predicted", "Score"], rows, title=f"\n{name}")
     if scores:
-        names = list(dict.fromkeys(name for row in scores.values() for name in row))
-        rows = [[n, *(f"{row[n]:.3g}" if n in row else "" for row in scores.values())] for n in names[1:]]
+        metrics = dict.fromkeys(name for column in scores.values() for name in column if name != "plans")
+        rows = []
+        for metric in metrics:
+            cells = [f"{column[metric]:.3g}" if metric in column else "" for column in scores.values()]
+            rows.append([metric, *cells])
         print_table(["", *scores], rows, title=f"\n{scores['trained']['plans']:,} plans")

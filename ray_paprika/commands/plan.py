@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ray_paprika import console
 from ray_paprika.errors import UserError, import_extra
 from ray_paprika.planning.alignment import align
 from ray_paprika.planning.metrics import pair_by_id
 from ray_paprika.planning.plans import Plan, read_plans
 from ray_paprika.planning.stages.scores import score_plans
+from ray_paprika.readers.naming import FEATURE_SUFFIXES
 from ray_paprika.runtime.failures import explained
 from ray_paprika.settings.base import resolve_path
 from ray_paprika.settings.load import flatten, load_config
@@ -48,26 +50,46 @@ def score(
     return {**summary, **({"alignments": shown} if shown else {})}
 
 
-@explained()
-def make(
-    config: str,
-    objective: str,
-    *overrides: str,
-    picture: str | None = None,
-    keywords: Sequence[str] = (),
-    use_planner: bool = True,
-) -> dict[str, Any]:
-    """The steps that remain from the state in a picture or a clip to the objective."""
-    settings = _load_with_extra(config, overrides)
-    from ray_paprika.planning.stages.make import make_plan, trained_planner
+class Planner:
+    """`Planner("config.yaml")("make pancakes", keywords=["buttermilk"])`. It loads once, for many plans."""
 
-    if not objective.strip():
-        raise UserError('The objective is blank. Give one such as "make pancakes".')
-    image = resolve_path(picture) if picture else None
-    if image and not storage.describe(image):
-        raise UserError(f"{image} is not a file. Check the path.")
-    request = Plan(id=objective, objective=objective, keywords=list(keywords), image=image, steps=[])
-    return make_plan(settings, request, trained_planner(settings) if use_planner else None)
+    @explained()
+    def __init__(self, config: str, *overrides: str, use_planner: bool = True) -> None:
+        from ray_paprika.planning.stages.make import Planning
+        from ray_paprika.planning.stages.trained import trained_planner
+
+        settings = load_config(config, overrides)
+        self._planning = Planning(settings, trained_planner(settings) if use_planner else None)
+
+    @explained()
+    def __call__(
+        self,
+        objective: str,
+        *,
+        picture: str | None = None,
+        keywords: Sequence[str] = (),
+        so_far: Any = None,
+        whole: bool = False,
+    ) -> dict[str, Any]:
+        """`so_far` is a recording of the work up to now: a video, a file of features, or their array."""
+        if not objective.strip():
+            raise UserError('The objective is blank. Give one such as "make pancakes".')
+        image = resolve_path(picture) if picture else None
+        if image and not storage.describe(image):
+            raise UserError(f"{image} is not a file. Check the path.")
+        if image and image.lower().endswith(FEATURE_SUFFIXES):
+            raise UserError(f"{image} holds features, not a picture. Give it with --so-far.")
+        listed = keywords.split(",") if isinstance(keywords, str) else keywords
+        wanted = list(dict.fromkeys(word.strip() for word in listed if word.strip()))
+        request = Plan(id=objective, objective=objective, keywords=wanted, image=image, steps=[])
+        return self._planning(request, so_far, whole)
+
+
+def make(
+    config: str, objective: str, *overrides: str, use_planner: bool = True, **request: Any
+) -> dict[str, Any]:
+    """The steps that remain to reach the objective. It takes the keywords of a `Planner`'s call."""
+    return Planner(config, *overrides, use_planner=use_planner)(objective, **request)
 
 
 @explained()
@@ -77,43 +99,56 @@ def label(config: str, *overrides: str) -> dict[str, Any]:
     from ray_paprika.planning.stages.labels import pseudo_labels
 
     require_ready(settings)
-    labels = pseudo_labels(settings).build()
-    figures = labels.manifest.model_dump(exclude_none=True) | {"without_frames_or_subtitles": labels.left_out}
-    return {"labels": labels.folder, **figures, **_log(settings, "plan label", labels, figures)}
+    labels = pseudo_labels(settings)
+    labels.forget_empty_replies()
+    manifest = labels.build().manifest
+    if manifest.cut_replies:
+        console.warn(
+            f"{manifest.cut_replies:,} replies were cut off and not used. "
+            "Raise plan.teacher.max_tokens or plan.judge.max_tokens."
+        )
+    if manifest.empty_replies:
+        console.warn(f"{manifest.empty_replies:,} replies were empty. Run again to ask for those alone.")
+    figures = manifest.model_dump(exclude_none=True) | {"without_frames_or_subtitles": labels.left_out}
+    return {"labels": labels.folder, **figures, **_log(settings, "plan label", [labels, figures], figures)}
 
 
 @explained()
 def train(config: str, *overrides: str) -> dict[str, Any]:
-    """Train the planner, and score it beside the untuned model and the generic plans."""
+    """Train the planner, and score it beside the untuned model, the plans it starts from and generic ones."""
     settings = _load_with_extra(config, overrides)
-    from ray_paprika.planning.stages.data import planner_data
-    from ray_paprika.planning.stages.evaluate import PlansStage, ScoresStage
-    from ray_paprika.planning.stages.make import LATEST
+    from ray_paprika.planning.stages.data import Material, PlansStage, planner_splits
+    from ray_paprika.planning.stages.evaluate import GenericStage, ScoresStage, rewritten
     from ray_paprika.planning.stages.train import PlannerStage
+    from ray_paprika.planning.stages.trained import LATEST
 
     require_ready(settings)
-    planner = PlannerStage(settings, *planner_data(settings)).build()
+    splits = planner_splits(settings)
+    material = Material(settings, splits.known)
+    planner = PlannerStage(settings, PlansStage(settings, material, splits.training)).build()
     storage.write_json(f"{settings.output}/{LATEST}", {"fingerprint": planner.fingerprint})
-    split = "validation" if planner.splits.validation else "held_out"
-    references = getattr(planner.splits, split)
-    writers: dict[str, Any] = {"trained": planner, "untuned": "untuned", "generic": "generic"}
-    evaluations = {
-        name: ScoresStage(settings, PlansStage(settings, writer, references))
-        for name, writer in writers.items()
+
+    references = splits.validation or splits.held_out
+    starts = PlansStage(settings, material, references)
+    plans = {
+        "trained": rewritten(starts, planner),
+        "untuned": rewritten(starts, None),
+        "no_model": starts,
+        "generic": GenericStage(settings, material, references),
     }
+    evaluations = {name: ScoresStage(settings, stage) for name, stage in plans.items()}
     scores = {name: evaluation.build().manifest.scores for name, evaluation in evaluations.items()}
-    identity = list(evaluations.values())
     return {
         "planner": planner.folder,
-        "plans": evaluations["trained"].plans.folder,
-        "scored_on": split,
+        "plans": plans["trained"].folder,
+        "scored_on": "validation" if splits.validation else "held_out",
         "scores": scores,
-        **_log(settings, "plan train", identity, scores, planner.manifest.history),
+        **_log(settings, "plan train", list(evaluations.values()), scores, planner.manifest.history),
     }
 
 
 def _load_with_extra(config: str, overrides: Sequence[str]) -> Config:
-    """Scoring needs less than the whole extra, so the other commands import their stages after this."""
+    """Labelling and training need the whole extra, so they import their stages after this."""
     settings = load_config(config, overrides)
     for module in ("PIL", "openai", "peft"):
         import_extra(module, "planning")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+REPEAT = 0.8  # steps with a greater cosine say the same
 Encoder = Callable[[Sequence[str]], np.ndarray]
 Link = tuple[int | None, int | None]  # a reference step and a predicted step; None is a gap
 
@@ -28,9 +29,8 @@ class StepSimilarity:
 def prefix_scores(similarity: np.ndarray, gap: float) -> list[list[float]]:
     """Entry [i][j] is the best score of the first i reference steps against the first j predicted."""
     table = [[-gap * j for j in range(similarity.shape[1] + 1)]]
-    for (
-        cosines
-    ) in similarity.tolist():  # plain floats: at a plan's size, NumPy calls cost more than they save
+    # Plain floats: at a plan's size, NumPy calls cost more than they save.
+    for cosines in similarity.tolist():
         above = table[-1]
         row = [above[0] - gap]
         for j, cosine in enumerate(cosines):

@@ -10,7 +10,9 @@ from functools import lru_cache
 @lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
     """Enough to make an English singular and its plural equal: berry and berries, tomato and tomatoes."""
-    return re.sub(r"(?<=..)(ies|ie|y|es|e|(?<!s)s)$", lambda end: "i" * (end[0][0] in "iy"), word)
+    if (with_i := re.sub(r"(?<=..)(ies|ie|y)$", "i", word)) != word:
+        return with_i
+    return re.sub(r"(?<=..)(es|e|(?<!s)s)$", "", word)
 
 
 def words(text: str) -> list[str]:
@@ -21,6 +23,19 @@ def words(text: str) -> list[str]:
 def stemmed(text: str) -> str:
     """Stems between spaces, so that a substring test matches whole words only."""
     return f" {' '.join(map(stem, words(text)))} "
+
+
+@lru_cache(maxsize=1 << 16)
+def content_stems(text: str) -> frozenset[str]:
+    """Of the words that name a thing or an action."""
+    stop_words = _stop_words()
+    return frozenset(stem(word) for word in words(text) if word.isalpha() and word not in stop_words)
+
+
+def _stop_words() -> frozenset[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import, and scoring needs none
+
+    return ENGLISH_STOP_WORDS
 
 
 def unused_keywords(keywords: Sequence[str], steps: Sequence[str]) -> list[str]:
@@ -40,18 +55,18 @@ def distinctive_words(
 
     They come in alphabetical order, which gives away nothing about the order of the steps.
     """
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import, and scoring needs none
-
     used = [word for word in words(" ".join(steps)) if word.isalpha() and len(word) > 2]
     # A step opens with its verb, and keywords are mostly materials.
     verbs = {word for plan in [steps, *peers] for step in plan for word in words(step)[:1]}
-    spelling = {stem(word): word for word in used if word not in ENGLISH_STOP_WORDS and word not in verbs}
+    left_out = verbs | _stop_words()
+    spelling = {stem(word): word for word in used if word not in left_out}
     uses = Counter(map(stem, used))
     peers_using = Counter(root for peer in peers for root in set(stemmed(" ".join(peer)).split()))
-    weights = {
-        root: (1 + math.log(uses[root])) * math.log((len(peers) + 1) / (peers_using[root] + 0.5))
-        for root in spelling
-        if 2 * peers_using[root] <= len(peers) and f" {root} " not in stemmed(objective)
-    }
+    weights = {}
+    for root in spelling:
+        is_usual = 2 * peers_using[root] > len(peers) or root in stemmed(objective).split()
+        if not is_usual:
+            rarity = math.log((len(peers) + 1) / (peers_using[root] + 0.5))
+            weights[root] = (1 + math.log(uses[root])) * rarity
     best = sorted(weights, key=lambda root: (-weights[root], -len(root), root))[:count]
     return sorted(spelling[root] for root in best)

@@ -1,5 +1,6 @@
 """A transformers chat model in this process, with or without eyes."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,15 @@ from ray_paprika.encoders.hub import load_pretrained
 from ray_paprika.errors import UserError
 from ray_paprika.hardware import cpu_has_bf16
 from ray_paprika.planning.attention import pack_heads
-from ray_paprika.planning.prompts import Prompt
+from ray_paprika.planning.prompts import Prompt, Reply
 
 BATCH_SIZE = 16
+
+# On CPUs PyTorch keeps a bf16 kernel of about 0.6 MB for each shape, in two caches of 1,024, and each
+# length of text has new shapes. They lie among the activations, so the heap grows by gigabytes. One pass
+# needs a few dozen. The limits are read at the first product, so they are set on import.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 class LocalModel:
@@ -20,9 +27,8 @@ class LocalModel:
         self.name = name
         config = load_pretrained(transformers.AutoConfig, name)
         self.sees = hasattr(config, "vision_config")
-        self.processor = load_pretrained(
-            transformers.AutoProcessor if self.sees else transformers.AutoTokenizer, name
-        )
+        reader = transformers.AutoProcessor if self.sees else transformers.AutoTokenizer
+        self.processor = load_pretrained(reader, name)
         self.tokenizer = self.processor.tokenizer if self.sees else self.processor
         if not self.processor.chat_template:
             raise UserError(f"The model {name!r} has no chat template. Choose an instruction-tuned one.")
@@ -64,10 +70,8 @@ class LocalModel:
         """The tokens that follow the prompt when the model gives this reply and stops."""
         before = self.chat(prompt)
         whole = before + ("" if before[-1].isspace() else " ") + reply
-        return [
-            *self.tokenizer.encode(whole)[len(self.tokenizer.encode(before)) :],
-            self.tokenizer.eos_token_id,
-        ]
+        prompt_length = len(self.tokenizer.encode(before))
+        return [*self.tokenizer.encode(whole)[prompt_length:], self.tokenizer.eos_token_id]
 
     def log_probabilities(self, prompt: Prompt, tokens: Sequence[int]) -> torch.Tensor:
         """Of each token of a reply. Logits are computed for the reply alone."""
@@ -92,14 +96,15 @@ class LocalModel:
     def text(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
 
-    def __call__(self, prompts: Sequence[Prompt], max_tokens: int) -> list[str]:
+    def __call__(self, prompts: Sequence[Prompt], max_tokens: int) -> list[Reply]:
         """One reply to each prompt. Prompts of like length go together, since they pad least."""
-        replies: dict[int, str] = {}
+        replies: dict[int, Reply] = {}
         for pictures in {len(prompt.pictures) for prompt in prompts}:
             rows = [row for row, prompt in enumerate(prompts) if len(prompt.pictures) == pictures]
             rows.sort(key=lambda row: len(prompts[row].text))
             for start in range(0, len(rows), BATCH_SIZE):
                 batch = rows[start : start + BATCH_SIZE]
                 generated = self.generate([prompts[row] for row in batch], max_tokens)
-                replies.update(zip(batch, map(self.text, generated), strict=True))
+                for row, tokens in zip(batch, generated, strict=True):
+                    replies[row] = Reply(self.text(tokens), tokens[-1] != self.tokenizer.eos_token_id)
         return [replies[row] for row in range(len(prompts))]

@@ -1,6 +1,8 @@
 """The planner's loss: cross-entropy, plus lambda times the customization loss."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean
+from typing import NamedTuple
 
 import torch
 
@@ -21,7 +23,10 @@ def coverage_reward(plans: Sequence[Plan]) -> list[float | None]:
 
 
 def judge_reward(judge: Chat) -> Reward:
-    return lambda plans: [rating and (rating - 1) / 4 for rating in rate_relevance(plans, judge)]
+    def reward(plans: Sequence[Plan]) -> list[float | None]:
+        return [None if rating is None else (rating - 1) / 4 for rating in rate_relevance(plans, judge)]
+
+    return reward
 
 
 def cross_entropy(model: LocalModel, plan: Plan) -> torch.Tensor:
@@ -30,21 +35,32 @@ def cross_entropy(model: LocalModel, plan: Plan) -> torch.Tensor:
     return -model.log_probabilities(prompt, model.reply_tokens(prompt, numbered(plan.steps))).mean()
 
 
-def customization_loss(
-    model: LocalModel, request: Plan, reward: Reward, samples: int, max_tokens: int
-) -> tuple[torch.Tensor, list[float]]:
-    """A loss whose gradient estimates that of minus the expected reward (REINFORCE), and the rewards seen.
+class Sample(NamedTuple):
+    tokens: list[int]
+    reward: float
 
-    Each sample's baseline is the mean reward of the others. A sample without a reward is left out.
+
+def rated_samples(
+    model: LocalModel, request: Plan, reward: Reward, count: int, max_tokens: int
+) -> list[Sample]:
+    """Plans drawn from the model. One without a reward is left out."""
+    drawn = draft(model, planning_prompt(request), count, max_tokens, lambda logits, _: sample(logits))
+    rewards = reward([request.with_steps(steps_of(model.text(tokens))) for tokens in drawn])
+    return [Sample(tokens, value) for tokens, value in zip(drawn, rewards, strict=True) if value is not None]
+
+
+def customization_losses(
+    model: LocalModel, request: Plan, samples: Sequence[Sample]
+) -> Iterator[torch.Tensor]:
+    """Terms whose summed gradient estimates that of minus the expected reward (REINFORCE).
+
+    Each sample's baseline is the mean reward of the others. A term holds its sample's activations until it is
+    propagated back, so do that before taking the next.
     """
-    prompt = planning_prompt(request)
-    drawn = draft(model, prompt, samples, max_tokens, lambda logits, _: sample(logits))
-    given = reward([request.with_steps(steps_of(model.text(tokens))) for tokens in drawn])
-    rated = [(tokens, value) for tokens, value in zip(drawn, given, strict=True) if value is not None]
-    rewards = [value for _, value in rated]
-    loss = torch.zeros((), device=model.network.device)
-    if len(set(rewards)) > 1:
-        mean = sum(rewards) / len(rewards)
-        for tokens, value in rated:
-            loss = loss - (value - mean) / (len(rewards) - 1) * model.log_probabilities(prompt, tokens).sum()
-    return loss, rewards
+    rewards = [one.reward for one in samples]
+    if len(set(rewards)) < 2:
+        return
+    prompt, mean = planning_prompt(request), fmean(rewards)
+    for tokens, reward in samples:
+        weight = (reward - mean) / (len(samples) - 1)
+        yield -weight * model.log_probabilities(prompt, tokens).sum()

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from ray_paprika.errors import UserError, listing
-from ray_paprika.planning.alignment import StepSimilarity, abert
+from ray_paprika.planning.alignment import REPEAT, StepSimilarity, abert
 from ray_paprika.planning.judge import match_steps, rate_relevance
 from ray_paprika.planning.keywords import keyword_coverage
 from ray_paprika.planning.plans import Plan
@@ -31,8 +31,24 @@ def pair_by_id(references: Sequence[Plan], predictions: Sequence[Plan]) -> list[
 
 def nearest_steps(similarity: np.ndarray, threshold: float) -> list[int | None]:
     """For each predicted step, the most similar reference step, if it is similar enough."""
-    columns = similarity.T.tolist()
-    return [c.index(best) if c and (best := max(c)) >= threshold else None for c in columns]
+    matches: list[int | None] = []
+    for cosines in similarity.T.tolist():
+        best = max(cosines, default=-math.inf)
+        matches.append(cosines.index(best) if best >= threshold else None)
+    return matches
+
+
+def repeated_steps(cosines: np.ndarray) -> float:
+    """The percentage of a plan's steps that say what an earlier one said, given their cosines."""
+    repeats = np.tril(cosines > REPEAT, -1).any(1)
+    return 100 * int(repeats.sum()) / max(len(repeats), 1)
+
+
+def scaled_abert(score: float, references: int, predictions: int) -> float:
+    if not references and not predictions:
+        return 1.0
+    perfect = max(references, 1) / (references + 1) * max(predictions, 1) / (predictions + 1)
+    return score / math.sqrt(perfect)
 
 
 def order_scores(reference: list[str], predicted: list[str], matches: Sequence[int | None]) -> Scores:
@@ -60,13 +76,13 @@ def score_pairs(
     for row, (reference, predicted) in enumerate(pairs):
         cosines = similarity(reference.steps, predicted.steps)
         score = abert(cosines, settings.gap)
-        perfect = math.sqrt(math.prod(max(length, 1) / (length + 1) for length in cosines.shape))
-        scores: Scores = {"abert": score, "abert_scaled": score / perfect if any(cosines.shape) else 1.0}
+        scores: Scores = {"abert": score, "abert_scaled": scaled_abert(score, *cosines.shape)}
         matches = judged[row] if judged else nearest_steps(cosines, settings.match_threshold)
         if matches is None:
             scores |= dict.fromkeys(ORDER_METRICS)
         else:
             scores |= order_scores(reference.steps, predicted.steps, matches)
+        scores["repeated_steps"] = repeated_steps(similarity(predicted.steps, predicted.steps))
         if keywords := reference.keywords or predicted.keywords:
             scores["keyword_coverage"] = 100 * keyword_coverage(keywords, predicted.steps)
         rows.append(scores)

@@ -7,20 +7,18 @@ import peft
 import torch
 
 from ray_paprika.errors import UserError
-from ray_paprika.planning.alignment import Encoder
-from ray_paprika.planning.consensus import consensus
 from ray_paprika.planning.drafting import draft, sample_best
 from ray_paprika.planning.local_model import LocalModel
 from ray_paprika.planning.pictures import read_picture
 from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.prompts import Prompt, listed_steps
+from ray_paprika.planning.stages.trained import ADAPTER_FILES
 from ray_paprika.planning.steering import Steering
 from ray_paprika.settings.planning import PlannerSettings
 from ray_paprika.store import storage
 
 # The linear layers of the language model; the vision tower and its projector stay frozen.
 LORA_LAYERS = r"(?!.*(vision|connector|projector)).*\.(q|k|v|o|gate|up|down)_proj"
-ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 TEMPERATURE, TOP_TOKENS = 0.7, 20
 
 
@@ -75,17 +73,14 @@ def load_planner(base: str, adapter: str | None, device: str) -> LocalModel:
     return model
 
 
-def write_plan(request: Plan, model: LocalModel, settings: PlannerSettings, encoder: Encoder) -> Plan:
-    """The consensus of several sampled drafts, or one greedy draft. A request always gets the same plan."""
-    steer, among = (
-        Steering(request, model.tokenizer, settings.steering),
-        TOP_TOKENS if settings.drafts > 1 else 1,
-    )
+def write_drafts(request: Plan, model: LocalModel, settings: PlannerSettings) -> list[list[str]]:
+    """Several sampled rewritings of `request.generic`, or one greedy one. A request always gets the same."""
+    steer = Steering(request, model.tokenizer, settings.steering)
+    among = TOP_TOKENS if settings.drafts > 1 else 1
 
     def choose(logits: torch.Tensor, replies: list[list[int]]) -> torch.Tensor:
         return sample_best(steer(logits, replies), among, TEMPERATURE)
 
     torch.manual_seed(0)
     replies = draft(model, planning_prompt(request), settings.drafts, settings.max_tokens, choose)
-    drafts = [steps_of(model.text(tokens)) for tokens in replies]
-    return request.with_steps(consensus(request, drafts, encoder) if len(drafts) > 1 else drafts[0])
+    return [steps_of(model.text(tokens)) for tokens in replies]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -15,6 +15,11 @@ LIST_MARK = re.compile(r"^\s*(?:[-*•]\s|(?:step\s*)?\d+[.):](?!\d))\s*", re.IG
 class Prompt:
     text: str
     pictures: Sequence["Image"] = ()
+
+
+class Reply(NamedTuple):
+    text: str
+    is_cut: bool  # the model had not finished
 
 
 Chat = Callable[[Sequence[Prompt]], list[str]]  # one reply to each prompt

@@ -14,6 +14,7 @@ class Splits(NamedTuple):
     training: list[Plan]
     held_out: list[Plan]
     validation: list[Plan]
+    known: list[Plan]  # what plans are made from: all training plans but the held-out ones
 
 
 def split_plans(training: Sequence[Plan], validation: Sequence[Plan], settings: PlanData) -> Splits:
@@ -24,11 +25,10 @@ def split_plans(training: Sequence[Plan], validation: Sequence[Plan], settings: 
         raise UserError(
             f"The plan {min(shared)!r} is among both the training and the validation plans. Drop one."
         )
-    # A plan that is its own generic plan would teach the planner to copy.
-    pool = shuffled([plan for plan in training if plan.steps and plan.steps != plan.generic])
+    pool = shuffled([plan for plan in training if not plan.is_empty])
     if len(pool) < 2:
         raise UserError(f"Training needs at least 2 plans with steps, and there are {len(pool)}. Add more.")
     held = min(settings.held_out, max(1, len(pool) // 5))
-    return Splits(
-        pool[held:][: settings.max_training], pool[:held], shuffled(validation)[: settings.max_validation]
-    )
+    held_out, known = pool[:held], pool[held:]
+    reported = shuffled(validation)[: settings.max_validation]
+    return Splits(known[: settings.max_training], held_out, reported, known)

@@ -23,9 +23,8 @@ KEYWORDS = re.compile(r"^\W*keywords\W*:[* ]*(.+)$", re.IGNORECASE | re.MULTILIN
 def read_label(reply: str, generic: Plan, teacher_name: str) -> Plan | None:
     """The pseudo label in a reply, or None if it lacks steps or keywords, or only repeats the form."""
     found = KEYWORDS.search(reply)
-    keywords = (
-        list(dict.fromkeys(filter(None, (word.strip(" .") for word in found[1].split(","))))) if found else []
-    )
+    listed = [word.strip(" .") for word in found[1].split(",")] if found else []
+    keywords = list(dict.fromkeys(filter(None, listed)))
     steps = listed_steps(KEYWORDS.sub("", reply))
     if not steps or not keywords or "first step" in steps or "first keyword" in keywords:
         return None

@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 
 from ray_paprika.planning.local_model import LocalModel
-from ray_paprika.planning.loss import Reward, cross_entropy, customization_loss
+from ray_paprika.planning.loss import Reward, cross_entropy, customization_losses, rated_samples
 from ray_paprika.planning.plans import Plan
 from ray_paprika.settings.planning import PlannerSettings
 from ray_paprika.store import storage
@@ -37,9 +37,8 @@ class PlannerTraining:
         """Make the remaining updates, and yield each one's figures."""
         while self.done < self.updates:
             start = self.done * self.settings.batch_size
-            figures = self.update(
-                [self.plans[i] for i in self.order[start : start + self.settings.batch_size]]
-            )
+            rows = self.order[start : start + self.settings.batch_size]
+            figures = self.update([self.plans[row] for row in rows])
             self.done += 1
             yield {"epoch": start // len(self.plans) + 1, **figures}
 
@@ -55,7 +54,8 @@ class PlannerTraining:
         entropy, reward_sum, rated = self.sum_over_ranks([entropy, sum(rewards), len(rewards)])
 
         torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
-        rise, fall = (self.done + 1) / (WARM_UP_SHARE * self.updates), 1 - self.done / self.updates
+        rise = (self.done + 1) / (WARM_UP_SHARE * self.updates)
+        fall = 1 - self.done / self.updates
         self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * min(rise, fall)
         self.optimizer.step()
         self.optimizer.zero_grad()
@@ -65,12 +65,10 @@ class PlannerTraining:
         """Add the customization gradient. Sampling is dear, so one plan of the batch stands for all."""
         settings = self.settings
         torch.manual_seed(self.seed * self.updates + self.done)
-        loss, rewards = customization_loss(
-            self.model, request, self.reward, settings.samples, settings.max_tokens
-        )
-        if loss.requires_grad:
+        samples = rated_samples(self.model, request, self.reward, settings.samples, settings.max_tokens)
+        for loss in customization_losses(self.model, request, samples):
             (settings.customization * loss).backward()
-        return rewards
+        return [sample.reward for sample in samples]
 
     def sum_over_ranks(self, figures: list[float]) -> list[float]:
         """Sum the gradients and the figures. DDP's wrapper would want as many passes on every rank."""

@@ -86,13 +86,14 @@ def _fit(trainer: _Trainer) -> None:
         raise
 
 
-def report(metrics: dict[str, Any], checkpoint: bytes | None, path: str) -> None:
+def report(metrics: dict[str, Any], checkpoint: bytes | None = None, path: str = "") -> None:
     """Inside a worker. `path` is the checkpoint's `folder/file` in the run's own folder."""
     name, file = os.path.split(path)
     with tempfile.TemporaryDirectory() as draft:
-        Path(draft, file).write_bytes(checkpoint or b"")
+        if checkpoint:
+            Path(draft, file).write_bytes(checkpoint)
         saved = ray.train.Checkpoint.from_directory(draft) if checkpoint else None
-        ray.train.report(metrics, checkpoint=saved, checkpoint_dir_name=name)
+        ray.train.report(metrics, checkpoint=saved, checkpoint_dir_name=name or None)
 
 
 def _on_each_worker(loop: Callable[[torch.device], None], threads: int, queue: Queue) -> None:

@@ -20,11 +20,12 @@ class ChatSettings(Section):
     pictures: bool = True  # false for a model that reads only text
     max_tokens: PositiveInt = 256
     concurrency: PositiveInt = 8  # requests in flight to an endpoint, per worker
+    patience_seconds: NonNegativeFloat = 300  # how long a request waits out an endpoint's rate limit
 
     @property
     def identity(self) -> dict[str, Any]:
         """The settings that replies depend on."""
-        return self.model_dump(exclude={"key_variable", "concurrency"})
+        return self.model_dump(exclude={"key_variable", "concurrency", "patience_seconds"})
 
     @model_validator(mode="after")
     def _hold_no_key(self) -> Self:
@@ -61,7 +62,7 @@ class PlannerSettings(Section):
 
 
 class PlanData(Section):
-    """The planner learns from `youcook2`, else from `training`, else from the teacher's pseudo labels."""
+    """Known plans: `youcook2`, else `training`. Without them the planner learns pseudo labels."""
 
     youcook2: InputPath | None = None
     keywords: PositiveInt = 10  # at most, per YouCook2 video
@@ -82,7 +83,7 @@ class PlanSettings(Section):
     subtitles: InputPath | None = None  # of the benchmarks' videos, if corpus.subtitles lacks them
     frames: PositiveInt = 6  # of a video, shown to the teacher and the judge
     trained: InputPath | None = None  # the planner for `plan make`, if not the last one trained
-    search_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # finds articles and typical plans
+    search_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # finds articles, and compares their steps
     article_threshold: Cosine = 0.6  # below it, an article's title does not fit the objective
 
     @model_validator(mode="after")

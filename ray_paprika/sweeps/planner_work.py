@@ -8,20 +8,24 @@ from typing import cast
 
 from ray_paprika.evaluation.estimates import Estimate
 from ray_paprika.pipeline.pretrain import History
-from ray_paprika.planning.stages.data import planner_data
-from ray_paprika.planning.stages.evaluate import PlansStage, ScoresStage
+from ray_paprika.planning.stages.data import Material, PlansStage, planner_splits
+from ray_paprika.planning.stages.evaluate import ScoresStage, rewritten
 from ray_paprika.planning.stages.train import PlannerStage
 from ray_paprika.reports.ablation import Scores
 from ray_paprika.settings.schema import Config
 from ray_paprika.sweeps.trial_work import unfinished
 
-OTHER_COLUMNS = ("a_miou", "keyword_coverage", "a_relevance")
+OTHER_COLUMNS = ("a_miou", "keyword_coverage", "repeated_steps", "a_relevance")
 
 
 class PlannerWork:
     def __init__(self, config: Config) -> None:
-        self.stage, self.workers = PlannerStage(config, *planner_data(config)), config.plan.planner.workers
-        self.evaluation = ScoresStage(config, PlansStage(config, self.stage, self.stage.splits.held_out))
+        splits = planner_splits(config)
+        material = Material(config, splits.known)
+        self.workers = config.plan.planner.workers
+        self.stage = PlannerStage(config, PlansStage(config, material, splits.training))
+        held_out = PlansStage(config, material, splits.held_out)
+        self.evaluation = ScoresStage(config, rewritten(held_out, self.stage))
         self.fingerprint = self.evaluation.fingerprint
 
     @property

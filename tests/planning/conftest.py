@@ -94,12 +94,20 @@ class ChatHandler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append({**request, "path": self.path, "key": self.headers["Authorization"]})
         content = request["messages"][0]["content"]
-        reply = self.server.answer(content if isinstance(content, str) else content[-1]["text"])
-        status, body = 200, {"choices": [{"index": 0, "message": {"role": "assistant", "content": reply}}]}
+        reply = self.server.refuse(request) or self.server.answer(
+            content if isinstance(content, str) else content[-1]["text"]
+        )
         if isinstance(reply, int):
-            status, body = reply, {"error": {"message": f"no luck with {self.headers['Authorization']}"}}
+            reply = reply, {"message": f"no luck with {self.headers['Authorization']}"}
+        if isinstance(reply, tuple):
+            status, body = reply[0], {"error": reply[1]}
+        else:
+            message = {"role": "assistant", "content": reply.removesuffix("…")}
+            ending = "length" if reply.endswith("…") else "stop"
+            status, body = 200, {"choices": [{"index": 0, "message": message, "finish_reason": ending}]}
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After-Ms", "1")
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 
@@ -109,9 +117,11 @@ class ChatHandler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server():
-    """An OpenAI-compatible server. Its `answer` maps a prompt to a reply, or to an HTTP status."""
+    """An OpenAI-compatible server. Its `answer` maps a prompt to a reply, an HTTP status, or a status and
+    an error. A reply that ends in "…" was cut off. `refuse` sees the whole request first.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), ChatHandler) as server:
-        server.requests, server.answer = [], str.upper
+        server.requests, server.answer, server.refuse = [], str.upper, lambda _: None
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server

@@ -4,6 +4,7 @@ import json
 import os
 import re
 
+import numpy as np
 import pytest
 import torch
 import yaml
@@ -11,13 +12,17 @@ from safetensors.torch import load_file
 from support import ROOT, colour_clip, commands
 from typer.testing import CliRunner
 
+import ray_paprika
 from ray_paprika.cli.main import app
 from ray_paprika.planning.pictures import read_picture
 from ray_paprika.planning.plans import Plan, read_plans, write_plans
 from ray_paprika.planning.stages import evaluate as plan_evaluate
+from ray_paprika.planning.stages.data import Material, PlansStage
 from ray_paprika.planning.youcook2 import ANNOTATIONS, DISHES
+from ray_paprika.runtime import session
 from ray_paprika.settings.load import flatten, load_config
 from ray_paprika.settings.planning import PlanSettings
+from ray_paprika.store import storage
 from ray_paprika.tracking.client import mlflow_library
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -77,7 +82,7 @@ def test_make_follows_the_article_that_fits(config):
     plan = paprika("plan", "make", config, "make hot tea", "--json")
     assert (plan["steps"], plan["planner"]) == (ARTICLES["Make Hot Tea"], None)
     text = paprika("plan", "make", config, "make tea", "--keywords", "lemon, ice")
-    assert "'Make Iced Tea'" in text and "2. Add lemon and ice" in text
+    assert "'Make Iced Tea'" in text and "2. Add lemon and ice  [Make Iced Tea, step 2]" in text
     assert "Keywords not used: gin" in paprika("plan", "make", config, "make tea", "--keywords", "gin")
     assert "No article fits" in paprika("plan", "make", config, "change a tyre", status=2)
 
@@ -89,6 +94,30 @@ def test_make_starts_from_the_picture_or_the_end_of_the_clip(config, pictures, t
     assert paprika(*command, pictures["green"], "--json")["steps"] == ARTICLES["Paint a Fence"][1:]
     assert paprika(*command, tmp_path / "clip.mp4", "--json")["steps"] == ARTICLES["Paint a Fence"][2:]
     assert "Cannot read the picture" in paprika(*command, config, status=2)
+
+
+def test_make_follows_a_recording_of_the_work_so_far(config, tmp_path):
+    titles = [title for title, steps in ARTICLES.items() for _ in steps]
+    embeddings = np.eye(len(titles), 16, dtype=np.float32)
+    np.save(tmp_path / "steps.npy", embeddings)
+    noise = np.random.default_rng(0).normal(0, 0.05, (8, 16))
+    np.save(tmp_path / "so_far.npy", embeddings[[0] * 4 + [1] * 4] + noise)
+    command = ["plan", "make", config, "paint my fence", f"knowledge.embeddings={tmp_path}/steps.npy"]
+    plan = paprika(*command, "--so-far", tmp_path / "so_far.npy", "--json")
+    assert (plan["past"], plan["steps"]) == (ARTICLES["Paint a Fence"][:1], ARTICLES["Paint a Fence"][1:])
+    assert "--so-far" in paprika(*command, "--picture", tmp_path / "so_far.npy", status=2)
+
+
+def test_make_cuts_off_other_methods_and_says_so(config, tmp_path):
+    first = ["Boil water", "Steep the leaves", "Strain the tea", "Add milk", "Serve and enjoy"]
+    second = ["Choose a jar", "Fill it with cold water", "Add the leaves", "Leave it in the sun", "Serve"]
+    rows = [f"Make Tea,{step}" for step in first + second]
+    (tmp_path / "articles.csv").write_text("\n".join(["task,step", *rows]))
+    planner = ray_paprika.plan.Planner(config)
+    assert planner("make tea")["steps"] == first
+    assert [source["step"] for source in planner("make tea", keywords=["sun"])["sources"]] == [6, 7, 8, 9, 10]
+    assert planner("make tea", whole=True)["steps"] == first + second
+    assert "other 5 steps" in paprika("plan", "make", config, "make tea")
 
 
 def test_label_through_an_endpoint(config, server, tmp_path, ray_session):
@@ -134,29 +163,53 @@ def test_label_through_an_endpoint(config, server, tmp_path, ray_session):
     assert paprika(*command) == result and len(server.requests) == asked
 
 
+def test_cut_replies_give_no_label_and_empty_ones_are_asked_again(config, server, tmp_path):
+    rows = [f"{video},make tea,add tea,4,5,train" for video in ("cut", "empty")]
+    rows += ["v,make tea,,,,validation", "t,make tea,,,,test"]
+    (tmp_path / "steps.csv").write_text("\n".join(["video,task,step,start,end,split", *rows]))
+    (tmp_path / "said").mkdir()
+    for video in ("cut", "empty"):
+        (tmp_path / f"said/{video}.csv").write_text(f"start,end,text\n4,5,say {video}")
+    command = ["plan", "label", config, f"plan.subtitles={tmp_path}/said", "--json"]
+    command += [
+        f"benchmarks.b.annotations={tmp_path}/steps.csv",
+        f"benchmarks.b.features={tmp_path}/said",
+    ]
+    command += ["plan.teacher.model=big", f"plan.teacher.endpoint={server.url}"]
+
+    def counts():
+        with session.in_place():
+            result = paprika(*command)
+        return [result[key] for key in ("model_labelled", "cut_replies", "empty_replies")]
+
+    server.answer = lambda prompt: "1. add green tea\nKeywords: gre…" if "say cut" in prompt else ""
+    assert counts() == [0, 1, 1]
+    server.answer = lambda _: "1. add green tea\nKeywords: green"
+    assert counts() == [1, 1, 0]
+
+
 def test_train_then_make(config, tea_plans, ray_session):
     assert "Nothing to train on" in paprika("plan", "train", config, status=2)
     result = paprika("plan", "train", config, *tea_plans, "plan.planner.epochs=40", "--json")
     scores = {name: row["abert"] for name, row in result["scores"].items()}
-    assert scores["trained"] > max(scores["untuned"], scores["generic"])
+    assert scores["trained"] >= scores["no_model"] > scores["generic"]
     again = paprika("plan", "train", config, *tea_plans, "plan.planner.epochs=40")
     assert f"abert {scores['trained']:.3g}" in " ".join(again.split()) and "Training" not in again
     plan = paprika("plan", "make", config, "tea", "--keywords", "honey", "--json")
-    assert (plan["planner"], plan["generic"], plan["steps"]) == (
-        result["planner"],
-        ["add water"],
-        ["add honey"],
-    )
+    assert (plan["planner"], plan["steps"]) == (result["planner"], ["add honey"])
     assert paprika("plan", "make", config, "make tea", "--no-planner", "--json")["planner"] is None
 
 
-def test_writing_plans_resumes(config, tea_plans, ray_session, monkeypatch):
+def test_writing_plans_resumes(config, tea_plans, monkeypatch):
     monkeypatch.setattr(plan_evaluate, "TASK_PLANS", 1)
     requests = [Plan(id=name, objective="make tea", steps=["boil"]) for name in "ab"]
-    plans = plan_evaluate.PlansStage(load_config(config, tea_plans), "untuned", requests)
-    write_plans(plans / "parts/0.jsonl", [requests[0].with_steps(["written before"])])
-    first, second = read_plans(plans.build() / "predicted.jsonl")
-    assert (first.steps, second.id) == (["written before"], "b")
+    settings = load_config(config, tea_plans)
+    stage = plan_evaluate.DraftsStage(settings, PlansStage(settings, Material(settings, []), requests), None)
+    storage.write_json(stage / "parts/0-1.json", {"a": [["written before"]]})
+    storage.write_json(stage / "parts/1-3.json", {"b": [["of another size"]]})
+    with session.in_place():
+        drafts = stage.build().drafts
+    assert drafts["a"] == [["written before"]] and len(drafts["b"]) == 8
 
 
 @pytest.mark.slow

@@ -54,7 +54,7 @@ def test_alignment_equals_brute_force(cosines, gap):
 def test_a_perfect_plan_even_with_a_repeated_step(score):
     steps = ["stir well", "add salt", "stir well"]
     expected = {"plans": 1, "abert": 3 / 4, "abert_scaled": 1, "a_sr": 100, "a_macc": 100, "a_miou": 100}
-    assert score((steps, steps)) == pytest.approx(expected)
+    assert score((steps, steps)) == pytest.approx(expected | {"repeated_steps": 100 / 3})
 
 
 @pytest.mark.parametrize(
@@ -88,6 +88,7 @@ def test_empty_plans_score(score):
         "a_sr": 100,
         "a_macc": 100,
         "a_miou": 100,
+        "repeated_steps": 0,
     }
 
 

@@ -2,10 +2,8 @@ import pytest
 from support import shared
 
 from ray_paprika.errors import UserError
-from ray_paprika.planning.generic import generic_plans
 from ray_paprika.planning.keywords import distinctive_words, keyword_coverage
-from ray_paprika.planning.plans import Plan
-from ray_paprika.planning.youcook2 import read_youcook2
+from ray_paprika.planning.youcook2 import read_youcook2, with_keywords
 
 
 def test_keywords_are_what_the_other_plans_lack():
@@ -15,19 +13,13 @@ def test_keywords_are_what_the_other_plans_lack():
     assert distinctive_words(steps, peers, "chai", 2) == ["cardamom", "ginger"]
 
 
-def test_the_generic_plan_is_the_most_typical(word_encoder):
-    steps = [["boil water", "add lemon"], ["boil water", "add tea"], ["boil milk", "add tea"]]
-    plans = [Plan(id=row, objective="tea", steps=own) for row, own in enumerate(steps)]
-    plans.append(Plan(id="alone", objective="toast", steps=["toast bread"]))
-    assert generic_plans(plans, word_encoder, 0.1) == {"tea": steps[1]}
-
-
 def test_youcook2():
-    training, validation = read_youcook2(str(shared("youcook2")), keywords=10)
+    training, validation = read_youcook2(str(shared("youcook2")))
+    validation = with_keywords(validation, training, 10)
     assert (len(training), len(validation), len({plan.objective for plan in training})) == (1333, 457, 89)
     assert all(keyword_coverage(plan.keywords, plan.steps) == 1 for plan in validation if plan.keywords)
 
 
 def test_a_folder_that_is_not_youcook2(tmp_path):
     with pytest.raises(UserError, match=r"label_foodtype\.csv"):
-        read_youcook2(str(tmp_path), keywords=10)
+        read_youcook2(str(tmp_path))

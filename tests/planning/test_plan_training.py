@@ -4,11 +4,10 @@ import pytest
 import torch
 
 from ray_paprika.errors import UserError
-from ray_paprika.planning.consensus import consensus
 from ray_paprika.planning.drafting import draft
 from ray_paprika.planning.local_model import LocalModel
-from ray_paprika.planning.loss import coverage_reward, cross_entropy, customization_loss
-from ray_paprika.planning.planner import add_lora, planning_prompt, steps_of, write_plan
+from ray_paprika.planning.loss import coverage_reward, cross_entropy, customization_losses, rated_samples
+from ray_paprika.planning.planner import add_lora, planning_prompt, steps_of, write_drafts
 from ray_paprika.planning.plans import Plan
 from ray_paprika.planning.prompts import Prompt, numbered
 from ray_paprika.planning.steering import Steering
@@ -33,14 +32,15 @@ def training(name, plans=PLANS, reward=arbitrary_reward, **options):
 
 
 @pytest.mark.parametrize("kind", ["smolvlm", "llava"])
-def test_the_picture_changes_the_plan(tiny_models, pictures, word_encoder, kind):
+def test_the_picture_changes_the_plan(tiny_models, pictures, kind):
     plans = [
         Plan(id=colour, objective="tea", image=path, steps=[f"add {word}"])
         for (colour, path), word in zip(pictures.items(), ["lemon", "milk"], strict=True)
     ]
-    run = training(tiny_models[kind], plans, epochs=120, customization=0, max_tokens=16)
+    run = training(tiny_models[kind], plans, epochs=120, customization=0, max_tokens=16, drafts=1)
     list(run.run())
-    assert [write_plan(plan.with_steps([]), run.model, run.settings, word_encoder) for plan in plans] == plans
+    for plan in plans:
+        assert write_drafts(plan.with_steps([]), run.model, run.settings) == [plan.steps]
     assert not [name for name in run.weights if "vision" in name or "lora" not in name]
 
 
@@ -92,33 +92,16 @@ def test_steering_favours_what_a_plan_still_lacks(tiny_models):
     assert changes(["milk"], ["add"]) == {" milk": 2}
 
 
-def test_the_consensus_keeps_what_drafts_share_and_drops_a_stray_step(word_encoder):
-    request = Plan(id="a", generic=["boil water", "add tea", "pour out"], steps=[])
-    drafts = [["boil water", "add green tea", "pour out"], ["add green tea", "lift the car", "pour out"], []]
-    assert consensus(request, drafts, word_encoder) == drafts[0]
-    assert consensus(request, [[], []], word_encoder) == request.generic
-    assert consensus(Plan(id="a", steps=[]), [[], []], word_encoder) == []
-    assert consensus(Plan(id="a", steps=[]), [["sing"], drafts[0], drafts[0][:]], word_encoder) == drafts[0]
-
-
-@pytest.mark.parametrize("keyword", ["lemon", "milk"])
-def test_a_keyword_decides_between_equal_drafts_and_no_step_repeats(word_encoder, keyword):
-    request = Plan(id="a", keywords=[keyword], generic=["add tea", "add sugar"], steps=[])
-    drafts = [["add lemon tea", "add lemon tea"], ["add milk tea", "add milk tea"]] * 2
-    steps = consensus(request, drafts, word_encoder)
-    assert steps[0] == f"add {keyword} tea" != steps[1]
-
-
-def test_a_request_always_gets_the_same_plan(tiny_models, word_encoder):
+def test_a_request_always_gets_the_same_plan(tiny_models):
     model, settings = LocalModel(tiny_models["text"]), PlannerSettings(max_tokens=8)
-    first, _, again = (write_plan(PLANS[row], model, settings, word_encoder) for row in (0, 1, 0))
-    assert first.steps and first == again
+    first, _, again = (write_drafts(PLANS[row], model, settings) for row in (0, 1, 0))
+    assert any(first) and first == again
 
 
-def test_a_text_model_refuses_a_picture(tiny_models, pictures, word_encoder):
+def test_a_text_model_refuses_a_picture(tiny_models, pictures):
     request = Plan(id="a", image=pictures["blue"], steps=[])
     with pytest.raises(UserError, match="reads only text"):
-        write_plan(request, LocalModel(tiny_models["text"]), PlannerSettings(), word_encoder)
+        write_drafts(request, LocalModel(tiny_models["text"]), PlannerSettings())
 
 
 def test_the_customization_gradient_estimates_that_of_the_expected_reward(tiny_models):
@@ -135,7 +118,8 @@ def test_the_customization_gradient_estimates_that_of_the_expected_reward(tiny_m
     chances = model.network(**model.inputs([planning_prompt(request)])).logits[0, -1].softmax(0)
     rewards = reward([request.with_steps(steps_of(model.text([token]))) for token in range(len(chances))])
     exact = gradient(-chances @ torch.tensor(rewards))
-    estimate = gradient(customization_loss(model, request, reward, samples=400, max_tokens=1)[0])
+    samples = rated_samples(model, request, reward, count=400, max_tokens=1)
+    estimate = gradient(sum(customization_losses(model, request, samples)))
     assert float(estimate @ exact / (exact @ exact)) == pytest.approx(1, abs=0.3)
 
 
@@ -149,10 +133,20 @@ def test_lambda_weighs_the_customization_gradient(tiny_models):
     torch.testing.assert_close(gradient(1e-2), 10 * gradient(1e-3))
 
 
+def test_one_sample_at_a_time_holds_activations(tiny_models):
+    run, events = training(tiny_models["text"]), []
+    head = run.model.network.get_output_embeddings()
+    head.register_forward_hook(lambda *_: events.append("forward") if torch.is_grad_enabled() else None)
+    next(iter(run.weights.values())).register_hook(lambda _: events.append("backward"))
+    run.customize(PLANS[0])
+    assert events == ["forward", "backward"] * run.settings.samples
+
+
 def test_an_unrated_sample_is_left_out_and_not_taken_as_zero(tiny_models):
     model = training(tiny_models["text"]).model
-    loss, rewards = customization_loss(model, PLANS[0], lambda _: [0.5, None, 0.5], 3, 4)
-    assert (loss, rewards) == (0, [0.5, 0.5])
+    samples = rated_samples(model, PLANS[0], lambda _: [0.5, None, 0.5], 3, 4)
+    assert [sample.reward for sample in samples] == [0.5, 0.5]
+    assert not list(customization_losses(model, PLANS[0], samples))
     assert coverage_reward([PLANS[0], Plan(id="a", steps=[])]) == [1, None]
 
 

@@ -1,69 +1,99 @@
-"""A model's plans for a set of references, written in Ray tasks, and their scores."""
+"""The plans that a planner is compared with and its own, and their scores."""
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any
 
 from pydantic import BaseModel
 
-from ray_paprika.encoders.text_encoder import TextEncoder
-from ray_paprika.planning.planner import load_planner, prompt_form, write_plan
-from ray_paprika.planning.plans import Plan, read_plans, write_plans
-from ray_paprika.planning.stages.data import identity
+from ray_paprika.planning.choosing import NoArticleFits
+from ray_paprika.planning.generic import most_typical
+from ray_paprika.planning.maker import PlanMaker
+from ray_paprika.planning.planner import load_planner, prompt_form, write_drafts
+from ray_paprika.planning.plans import Plan
+from ray_paprika.planning.stages.data import PlansManifest, PlansStage
 from ray_paprika.planning.stages.scores import score_plans, scoring_settings
 from ray_paprika.planning.stages.train import PlannerStage
 from ray_paprika.runtime.parallel import run_tasks
-from ray_paprika.settings.planning import PlanSettings
+from ray_paprika.settings.planning import PlannerSettings
 from ray_paprika.store import storage
 from ray_paprika.store.stage import Stage
 
 TASK_PLANS = 24
-
-
-class PlansManifest(BaseModel):
-    plans: int
+Drafts = dict[str, list[list[str]]]  # by the request's id
 
 
 @dataclass(frozen=True, eq=False)
-class PlansStage(Stage[PlansManifest]):
-    name = "plan_predictions"
-    version = 1  # covers drafting.py, steering.py, consensus.py and the sampling in planner.py
+class GenericStage(PlansStage):
+    name = "plan_generic"
+    version = 2
 
-    writer: PlannerStage | Literal["untuned", "generic"]
-    references: list[Plan]
+    def steps_for(self, request: Plan, maker: PlanMaker) -> list[str]:
+        try:
+            without_keywords = request.model_copy(update={"keywords": []})
+            outline = maker.outline(maker.search(without_keywords, without=request.id))
+        except NoArticleFits:
+            return []
+        return most_typical(outline.peers, self.config.plan.score.gap).steps
+
+
+@dataclass(frozen=True, eq=False)
+class DraftsStage(Stage[PlansManifest]):
+    """A language model's rewritings of the plans of `starts`, written in Ray tasks."""
+
+    name = "plan_drafts"
+    version = 1  # covers drafting.py, steering.py and the sampling in planner.py
+
+    starts: PlansStage
+    planner: PlannerStage | None  # None for the untuned model
 
     def settings(self) -> dict[str, Any]:
-        settings = self.config.plan
-        return {
-            "writer": self.writer if isinstance(self.writer, str) else "trained",
-            "plans": identity(self.references),
-            "prompt": prompt_form(),
-            "plan.planner": settings.planner.model_dump(
-                include={"model", "max_tokens", "steering", "drafts"}
-            ),
-            "plan.search_encoder": settings.search_encoder,
-        }
+        decoding = self.config.plan.planner.model_dump(include={"model", "max_tokens", "steering", "drafts"})
+        return {"prompt": prompt_form(), "plan.planner": decoding}
 
     def work(self) -> PlansManifest:
-        if self.writer == "generic":
-            plans = [plan.with_steps(plan.generic) for plan in self.references]
-        else:
-            plans = self._written()
-        write_plans(self / "reference.jsonl", self.references)
-        write_plans(self / "predicted.jsonl", plans)
-        return PlansManifest(plans=len(plans))
-
-    def _written(self) -> list[Plan]:
-        adapter = self.writer.folder if isinstance(self.writer, PlannerStage) else None
-        parts = {
-            self / f"parts/{start}.jsonl": self.references[start : start + TASK_PLANS]
-            for start in range(0, len(self.references), TASK_PLANS)
-        }
-        pending = [part for part in parts.items() if not storage.exists(part[0])]
+        requests, parts = self.starts.as_starts(), {}
+        for start in range(0, len(requests), TASK_PLANS):
+            part = requests[start : start + TASK_PLANS]
+            parts[self / f"parts/{start}-{start + len(part)}.json"] = part
+        pending = [(path, part) for path, part in parts.items() if not storage.exists(path)]
+        adapter = self.planner.folder if self.planner else None
         title = f"Planning with the {'trained' if adapter else 'untuned'} model"
-        write = functools.partial(_write, self.config.plan, adapter)
+        write = functools.partial(_write, self.config.plan.planner, adapter)
         run_tasks(self.config, title, write, pending, gpu_helps=True)
-        return [plan for path in parts for plan in read_plans(path)]
+        drafts: Drafts = {}
+        for path in parts:
+            drafts |= storage.read_json(path)
+        storage.write_json(self / "drafts.json", drafts)
+        return PlansManifest(plans=len(drafts))
+
+    @cached_property
+    def drafts(self) -> Drafts:
+        return storage.read_json(self / "drafts.json")
+
+
+def _write(settings: PlannerSettings, adapter: str | None, part: tuple[str, list[Plan]], device: str) -> None:
+    path, requests = part
+    model = load_planner(settings.model, adapter, device)
+    storage.write_json(path, {request.id: write_drafts(request, model, settings) for request in requests})
+
+
+@dataclass(frozen=True, eq=False)
+class RewrittenStage(PlansStage):
+    name = "plan_predictions"
+    version = 2
+
+    written: DraftsStage
+
+    def steps_for(self, request: Plan, maker: PlanMaker) -> list[str]:
+        outline = maker.with_drafts(maker.plan(request), self.written.drafts[request.id])
+        return [step.text for step in outline.steps]
+
+
+def rewritten(starts: PlansStage, planner: PlannerStage | None) -> RewrittenStage:
+    drafts = DraftsStage(starts.config, starts, planner)
+    return RewrittenStage(starts.config, starts.material, starts.references, drafts)
 
 
 class ScoresManifest(BaseModel):
@@ -75,7 +105,7 @@ class ScoresStage(Stage[ScoresManifest]):
     """Apart from the plans, so that scoring them otherwise does not write them again."""
 
     name = "plan_scores"
-    version = 1  # covers metrics.py, alignment.py, and how the judge's replies are read
+    version = 2  # covers metrics.py, alignment.py, and how the judge's replies are read
     reads_through = True
 
     plans: PlansStage
@@ -84,13 +114,5 @@ class ScoresStage(Stage[ScoresManifest]):
         return scoring_settings(self.config)
 
     def work(self) -> ScoresManifest:
-        predictions = read_plans(self.plans / "predicted.jsonl")
-        pairs = list(zip(self.plans.references, predictions, strict=True))
+        pairs = list(zip(self.plans.references, self.plans.predictions(), strict=True))
         return ScoresManifest(scores=score_plans(self.config, pairs)[0])
-
-
-def _write(settings: PlanSettings, adapter: str | None, part: tuple[str, list[Plan]], device: str) -> None:
-    path, requests = part
-    model = load_planner(settings.planner.model, adapter, device)
-    encoder = TextEncoder(settings.search_encoder, device)
-    write_plans(path, [write_plan(request, model, settings.planner, encoder) for request in requests])

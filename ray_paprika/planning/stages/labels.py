@@ -3,10 +3,11 @@
 import functools
 import math
 import statistics
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
 from pydantic import BaseModel
 
 from ray_paprika import console
@@ -36,7 +37,9 @@ SHARD_VIDEOS = 16
 
 class PseudoLabelsManifest(BaseModel):
     model_labelled: int
-    unparsed: int
+    unparsed: int  # the teacher's replies that gave no label
+    cut_replies: int  # of the teacher and the judge, as are the empty ones
+    empty_replies: int
     against_generic: dict[str, int | float] | None = None
     ratings: dict[str, dict[str, int | float | None]] | None = None
 
@@ -46,7 +49,7 @@ class PseudoLabelsStage(Stage[PseudoLabelsManifest]):
     """Holds `<split>.jsonl` for each split, and `generic.jsonl`, the plans as they were annotated."""
 
     name = "plan_labels"
-    version = 1  # covers evidence.py, pictures.py, and how replies are read
+    version = 2  # covers evidence.py, pictures.py, and how replies are read
 
     videos: list[SourceVideo]
     digests: dict[str, str]  # of the videos' files
@@ -63,17 +66,31 @@ class PseudoLabelsStage(Stage[PseudoLabelsManifest]):
         }
 
     def work(self) -> PseudoLabelsManifest:
-        settings = self.config.plan
-        shards = {
-            self / f"shards/{start:06d}.parquet": self.videos[start : start + SHARD_VIDEOS]
-            for start in range(0, len(self.videos), SHARD_VIDEOS)
-        }
-        pending = [(path, videos) for path, videos in shards.items() if not storage.is_whole_table(path)]
+        settings, shards = self.config.plan, self._shards()
+        pending = [(path, videos) for path, videos in shards.items() if not storage.exists(path)]
         runs_here = any(chat and not chat.endpoint for chat in (settings.teacher, settings.judge))
         worker = functools.partial(LabelWorker, self.config, self.folder)
         run_actors(self.config, "Writing pseudo labels", pending, worker, gpu_helps=runs_here)
-        rows = [row for path in shards for row in storage.read_table(path).to_pylist()]
-        return PseudoLabelsManifest(**_collect(self.config, self.folder, self.videos, rows))
+        written = [storage.read_json(path) for path in shards]
+        rows = [row for shard in written for row in shard["labels"]]
+        return PseudoLabelsManifest(
+            cut_replies=sum(shard["cut"] for shard in written),
+            empty_replies=sum(shard["empty"] for shard in written),
+            **_collect(self.config, self.folder, self.videos, rows),
+        )
+
+    def forget_empty_replies(self) -> None:
+        """So that the next build asks for them again. All other replies come from the cache."""
+        for path in self._shards():
+            if storage.exists(path) and storage.read_json(path)["empty"]:
+                storage.delete(path)
+
+    def _shards(self) -> dict[str, list[SourceVideo]]:
+        shards = {}
+        for start in range(0, len(self.videos), SHARD_VIDEOS):
+            videos = self.videos[start : start + SHARD_VIDEOS]
+            shards[self / f"shards/{start:06d}-{start + len(videos):06d}.json"] = videos
+        return shards
 
 
 def pseudo_labels(config: Config) -> PseudoLabelsStage:
@@ -90,15 +107,7 @@ def pseudo_labels(config: Config) -> PseudoLabelsStage:
             listed = with_digests(config, listed.where(listed.has_id_in(annotated)))
             files |= {file.id: file.path for file in listed}
             digests |= dict(zip(listed.ids.to_pylist(), listed.table["digest"].to_pylist(), strict=True))
-    path = config.plan.subtitles or config.corpus.subtitles
-    if path and storage.is_folder(path):
-        names = [entry.name for entry in storage.list_files(path)]
-        found = match_files(names, annotated, config.corpus.subtitle_language).files
-        cues = {video: subtitles.read_cues(f"{path}/{name}") for video, name in found.items()}
-    else:
-        cues = (
-            {name: said for name, said in subtitles.read_all_cues(path) if name in annotated} if path else {}
-        )
+    cues = _cues(config, annotated)
     sees = config.plan.teacher and config.plan.teacher.pictures
     videos = [
         SourceVideo(name, entry, files.get(name), cues.get(name, []))
@@ -114,23 +123,39 @@ def pseudo_labels(config: Config) -> PseudoLabelsStage:
     return PseudoLabelsStage(config, videos, digests, len(annotated) - len(videos))
 
 
+def _cues(config: Config, videos: Collection[str]) -> dict[str, list[subtitles.Cue]]:
+    path = config.plan.subtitles or config.corpus.subtitles
+    if not path:
+        return {}
+    if not storage.is_folder(path):
+        return {video: cues for video, cues in subtitles.read_all_cues(path) if video in videos}
+    names = [entry.name for entry in storage.list_files(path)]
+    found = match_files(names, videos, config.corpus.subtitle_language).files
+    return {video: subtitles.read_cues(f"{path}/{name}") for video, name in found.items()}
+
+
 class LabelWorker:
     def __init__(self, config: Config, folder: str, device: str) -> None:
         assert config.plan.teacher
         self.config, self.folder, self.name = config, folder, config.plan.teacher.model
         self.teacher = open_chat(config, config.plan.teacher, device)
-        self.judge = config.plan.judge and open_chat(config, config.plan.judge, device)
+        self.judge = open_chat(config, config.plan.judge, device) if config.plan.judge else None
 
     def __call__(self, shard: tuple[str, list[SourceVideo]]) -> None:
         path, videos = shard
         shown = [(video.generic, describe(video, self.config.plan.frames)) for video in videos]
         labels = rewrite(shown, self.teacher, self.name)
-        read = [
-            (self._pictured(plan, seen), seen) for plan, (_, seen) in zip(labels, shown, strict=True) if plan
-        ]
+        read = []
+        for label, (_, seen) in zip(labels, shown, strict=True):
+            if label:
+                read.append((self._pictured(label, seen), seen))
         ratings = rate_labels(read, self.judge) if self.judge else [{}] * len(read)
         rows = [plan.model_dump() | rating for (plan, _), rating in zip(read, ratings, strict=True)]
-        storage.write_table(path, pa.Table.from_pylist(rows))
+        counts: Counter[str] = Counter(cut=0, empty=0)
+        for chat in filter(None, (self.teacher, self.judge)):
+            counts.update(chat.unusable)
+            chat.unusable.clear()
+        storage.write_json(path, {"labels": rows, **counts})
 
     def _pictured(self, label: Plan, video: Prompt) -> Plan:
         """The label with its starting picture, if the video has frames."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ray_paprika import console
 from ray_paprika.encoders.text_encoder import TextEncoder
 from ray_paprika.pipeline.knowledge import local_device
 from ray_paprika.planning.alignment import StepSimilarity
@@ -35,4 +36,9 @@ def score_plans(config: Config, pairs: Sequence[Pair]) -> tuple[dict[str, float]
     device = local_device(config)
     similarity = StepSimilarity(steps, TextEncoder(settings.score.encoder, device))
     judge = open_chat(config, settings.judge, device) if settings.judge else None
-    return summarise(score_pairs(pairs, similarity, settings.score, judge)), similarity
+    rows = score_pairs(pairs, similarity, settings.score, judge)
+    if judge and (cut := judge.unusable["cut"]):
+        console.warn(
+            f"{cut:,} of the judge's replies were cut off and not used. Raise plan.judge.max_tokens."
+        )
+    return summarise(rows), similarity

@@ -1,0 +1,67 @@
+"""The method that a plan starts from, and the other plans of the same objective."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ray_paprika.errors import UserError, listing
+from ray_paprika.planning.alignment import Encoder
+from ray_paprika.planning.keywords import keyword_coverage
+from ray_paprika.planning.library import Library, Method
+from ray_paprika.planning.plans import Plan
+
+# What using every keyword adds to a title's cosine: enough to choose among like articles, and no more.
+KEYWORD_BONUS = 0.2
+MOST_PEERS = 32
+
+
+class NoArticleFits(UserError):
+    pass
+
+
+class Search:
+    """The library as one request sees it."""
+
+    def __init__(self, library: Library, request: Plan, encoder: Encoder, is_allowed: np.ndarray) -> None:
+        self.library, self.request, self.is_allowed = library, request, is_allowed
+        wordings = [request.objective, *(f"{request.objective} with {word}" for word in request.keywords)]
+        cosines = library.title_vectors @ encoder(wordings).T
+        self.title_cosines = cosines[:, 0]  # with the objective, by entry
+        self._title_fit = cosines.max(1)
+
+    def best(self, threshold: float) -> tuple[int, Method]:
+        """The entry whose title fits, and that of its methods which uses most keywords."""
+        fitting = np.flatnonzero(self.is_allowed & (self.title_cosines >= threshold))
+        if not len(fitting):
+            raise NoArticleFits(
+                f"No article fits {self.request.objective!r}. The nearest are:{listing(self._nearest())}\n"
+                f"Reword the objective, add an article, or lower plan.article_threshold from {threshold}."
+            )
+        within_reach = self._title_fit[fitting] >= self._title_fit[fitting].max() - KEYWORD_BONUS
+        choices = [
+            (entry, method)
+            for entry in fitting[within_reach].tolist()
+            for method in self.library.methods(entry)
+            if not method.is_variations
+        ]
+        return max(choices, key=lambda one: self._title_fit[one[0]] + KEYWORD_BONUS * self._coverage(one[1]))
+
+    def peers(self, entry: int, method: Method) -> list[Method]:
+        """The method, and the main methods of the other entries of its title."""
+        library = self.library
+        if method is not library.methods(entry)[0]:
+            return [method]
+        allowed = np.flatnonzero(self.is_allowed).tolist()
+        namesakes = [one for one in allowed if one != entry and library.entries[one].title == method.title]
+        others = sorted((library.methods(one)[0] for one in namesakes), key=self._coverage, reverse=True)
+        return [method, *others][:MOST_PEERS]
+
+    def _coverage(self, method: Method) -> float:
+        keywords = self.request.keywords
+        return keyword_coverage(keywords, [method.title or "", *method.steps]) if keywords else 0.0
+
+    def _nearest(self) -> Sequence[str]:
+        entries = self.library.entries
+        ranked = (entry for entry in np.argsort(-self.title_cosines) if self.is_allowed[entry])
+        lines = dict.fromkeys(f"{entries[one].title} ({self.title_cosines[one]:.2f})" for one in ranked)
+        return list(lines)[:3]
