@@ -19,7 +19,7 @@ from ray_paprika.timelines.timeline import Row, Timeline
 from ray_paprika.timelines.weights import FITTED
 
 # Of `Evidence.in_order`.
-LEANS_BACKWARDS, BACKWARDS = -0.2, -0.5
+LEANS_BACKWARDS, BACKWARDS = -0.2, -1.0
 # Where enough videos show that the corpus hardly keeps order, one that runs backwards is only warned of.
 LOOSE_CORPUS, FEWEST_HABITS = 1.0, 20
 
