@@ -104,7 +104,7 @@ def test_ctrl_c_during_training_ends_the_workers(ray_session, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run_workers(press_ctrl_c, Slots(1, 1, 0), str(tmp_path))
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    wait_for(lambda: ray_session.available_resources().get("CPU") == 2)
+    wait_for(lambda: ray_session.available_resources().get("CPU") == 2, 60)
 
 
 def test_one_workers_refusal_ends_the_others(ray_session, tmp_path):

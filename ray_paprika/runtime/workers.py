@@ -23,6 +23,7 @@ from ray_paprika.runtime.parallel import USERS_ERRORS
 from ray_paprika.runtime.restarts import NoRoom, WorkersLost
 from ray_paprika.store import storage
 
+ABORT_SECONDS = 10
 # Idle threads of NumPy and PyTorch would otherwise spin on the cores that the other one needs.
 SLEEPING_THREADS = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "PASSIVE"}
 
@@ -82,7 +83,7 @@ def _fit(trainer: _Trainer) -> None:
         raise WorkersLost(str(error)) from None
     except KeyboardInterrupt:
         if trainer.controller:
-            ray.kill(trainer.controller)  # its workers end with it
+            ray.wait([trainer.controller.abort.remote()], timeout=ABORT_SECONDS)  # a kill would free no CPU
         raise
 
 
