@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -69,7 +70,7 @@ def colour_project(folder):
 
 
 def run_job(line, environment):
-    """Its log. With a token, this Ray's `job submit` returns before the job has ended."""
+    """Its log. With a token, this Ray's `job submit` returns at once, and `job logs` fails."""
 
     def ray(*words):
         return subprocess.run(
@@ -79,7 +80,8 @@ def run_job(line, environment):
     job = re.search(r"raysubmit_\w+", ray(*shlex.split(line)))[0]
     while not re.search("succeeded|failed", status := ray("ray", "job", "status", job)):
         time.sleep(10)
-    log = ray("ray", "job", "logs", job)
+    logs = Path(environment["RAY_TMPDIR"], "ray/session_latest/logs").glob(f"job-driver-{job}.log")
+    log = "".join(file.read_text() for file in logs)
     assert "succeeded" in status, status + log
     return log
 
