@@ -2,7 +2,7 @@ from setuptools import find_packages, setup
 
 # `make test-versions` tests each lower bound. A comment says what an older release lacks.
 VIDEO = [
-    "av>=17.1",
+    "av>=17.1,<19",  # 19 has no `metadata_errors`
     "pillow>=10.3",
     "sentencepiece>=0.2",
     "transformers>=5.4",  # before 5.18, a planner that sees pictures also needs torchvision
