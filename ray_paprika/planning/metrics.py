@@ -41,7 +41,7 @@ def nearest_steps(similarity: np.ndarray, threshold: float) -> list[int | None]:
 def repeated_steps(cosines: np.ndarray) -> float:
     """The percentage of a plan's steps that say what an earlier one said, given their cosines."""
     repeats = np.tril(cosines > REPEAT, -1).any(1)
-    return 100 * int(repeats.sum()) / max(len(repeats), 1)
+    return 100 * int(repeats.sum()) / max(len(cosines), 1)
 
 
 def scaled_abert(score: float, references: int, predictions: int) -> float:
