@@ -43,7 +43,7 @@ def make(
     ] = None,
     keywords: Annotated[str, typer.Option(metavar="A,B", help="What the plan should use.")] = "",
     whole: Annotated[bool, typer.Option("--whole", help="Do not cut the article into methods.")] = False,
-    planner: Annotated[bool, typer.Option(help="Use the trained planner, if there is one.")] = True,
+    planner: Annotated[bool | None, typer.Option(help="Let the trained planner rewrite the plan.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the steps that remain to reach an objective."""

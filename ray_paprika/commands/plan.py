@@ -54,11 +54,14 @@ class Planner:
     """`Planner("config.yaml")("make pancakes", keywords=["buttermilk"])`. It loads once, for many plans."""
 
     @explained()
-    def __init__(self, config: str, *overrides: str, use_planner: bool = True) -> None:
+    def __init__(self, config: str, *overrides: str, use_planner: bool | None = None) -> None:
+        """The trained planner is used on request: by `use_planner`, or else by setting `plan.trained`."""
         from ray_paprika.planning.stages.make import Planning
         from ray_paprika.planning.stages.trained import trained_planner
 
         settings = load_config(config, overrides)
+        if use_planner is None:
+            use_planner = bool(settings.plan.trained)
         self._planning = Planning(settings, trained_planner(settings) if use_planner else None)
 
     @explained()
@@ -86,7 +89,7 @@ class Planner:
 
 
 def make(
-    config: str, objective: str, *overrides: str, use_planner: bool = True, **request: Any
+    config: str, objective: str, *overrides: str, use_planner: bool | None = None, **request: Any
 ) -> dict[str, Any]:
     """The steps that remain to reach the objective. It takes the keywords of a `Planner`'s call."""
     return Planner(config, *overrides, use_planner=use_planner)(objective, **request)

@@ -82,7 +82,7 @@ class PlanSettings(Section):
     judge: ChatSettings | None = None
     subtitles: InputPath | None = None  # of the benchmarks' videos, if corpus.subtitles lacks them
     frames: PositiveInt = 6  # of a video, shown to the teacher and the judge
-    trained: InputPath | None = None  # the planner for `plan make`, if not the last one trained
+    trained: InputPath | None = None  # a planner that `plan make` is to use
     search_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"  # finds articles, and compares their steps
     article_threshold: Cosine = 0.6  # below it, an article's title does not fit the objective
 

@@ -84,6 +84,7 @@ def test_make_follows_the_article_that_fits(config):
     text = paprika("plan", "make", config, "make tea", "--keywords", "lemon, ice")
     assert "'Make Iced Tea'" in text and "2. Add lemon and ice  [Make Iced Tea, step 2]" in text
     assert "Keywords not used: gin" in paprika("plan", "make", config, "make tea", "--keywords", "gin")
+    assert "plan train" in paprika("plan", "make", config, "make tea", "--planner", status=2)
     assert "No article fits" in paprika("plan", "make", config, "change a tyre", status=2)
 
 
@@ -195,9 +196,11 @@ def test_train_then_make(config, tea_plans, ray_session):
     assert scores["trained"] >= scores["no_model"] > scores["generic"]
     again = paprika("plan", "train", config, *tea_plans, "plan.planner.epochs=40")
     assert f"abert {scores['trained']:.3g}" in " ".join(again.split()) and "Training" not in again
-    plan = paprika("plan", "make", config, "tea", "--keywords", "honey", "--json")
+    plan = paprika("plan", "make", config, "tea", "--keywords", "honey", "--planner", "--json")
     assert (plan["planner"], plan["steps"]) == (result["planner"], ["add honey"])
-    assert paprika("plan", "make", config, "make tea", "--no-planner", "--json")["planner"] is None
+    command, named = ["plan", "make", config, "make tea", "--json"], f"plan.trained={result['planner']}"
+    assert paprika(*command, named)["planner"] == result["planner"]
+    assert paprika(*command)["planner"] is paprika(*command, named, "--no-planner")["planner"] is None
 
 
 def test_writing_plans_resumes(config, tea_plans, monkeypatch):

@@ -15,7 +15,9 @@ def test_the_latest_planner_writes_what_it_wrote_then(tmp_path, tiny_models, mon
     shutil.copytree(ROOT / "tests/format1", tmp_path, dirs_exist_ok=True)
     (tmp_path / "tiny-model").symlink_to(tiny_models["smolvlm"])
     monkeypatch.chdir(tmp_path)
-    plan = ray_paprika.plan.make("config.yaml", "tea", "plan.planner.max_tokens=12", keywords=["honey"])
+    plan = ray_paprika.plan.make(
+        "config.yaml", "tea", "plan.planner.max_tokens=12", keywords=["honey"], use_planner=True
+    )
     assert (plan["generic"], plan["steps"]) == (["add water"], ["add honey"])
 
 

@@ -19,12 +19,12 @@ class TrainedPlanner(NamedTuple):
     known: list[Plan]  # the plans that it was trained beside
 
 
-def trained_planner(config: Config) -> TrainedPlanner | None:
+def trained_planner(config: Config) -> TrainedPlanner:
     folder, latest = config.plan.trained, f"{config.output}/{LATEST}"
     if not folder and storage.exists(latest):
         folder = f"{config.output}/planner/{storage.read_json(latest)['fingerprint']}"
     if not folder:
-        return None
+        raise UserError(f"{config.output} holds no planner. Run `paprika plan train`, or set plan.trained.")
     if not all(storage.exists(f"{folder}/{name}") for name in (MANIFEST, *ADAPTER_FILES)):
         raise UserError(f"{folder} holds no planner. Set plan.trained to a folder that `plan train` printed.")
     manifest = storage.read_json(f"{folder}/{MANIFEST}")
