@@ -49,7 +49,7 @@ setup(
         "pycountry>=24.6.1",
         "pydantic>=2.10",  # subclasses of str as literals
         "pyyaml>=6.0.1",
-        "ray[train,data,tune,default]>=2.52",  # token authentication
+        "ray[train,data,tune,default]>=2.52,<2.64",  # tokens; 2.64 is to drop the limit on restarts
         "rich>=13.7",
         "safetensors>=0.4.3",
         "scikit-learn>=1.5",

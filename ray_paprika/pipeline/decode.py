@@ -41,8 +41,8 @@ class Marked(NamedTuple):
 
 def find_hints(knowledge: Knowledge, tasks: TasksStage, parts: list[Part]) -> list[Hints]:
     names, task_of_video, marks = tasks.manifest.names, tasks.task_of_video(), tasks.marks()
-    article_of_task = np.append(hindsight.articles_of_tasks(knowledge, names) if names else [], NONE)
-    article_of_video = article_of_task.astype(np.int32)[task_of_video]  # NONE picks the last
+    articles = hindsight.articles_of_tasks(knowledge, names).tolist() if names else []
+    article_of_video = np.array([*articles, NONE], np.int32)[task_of_video]  # NONE picks the last
     ids = tasks.features.table("video_id")["video_id"]
     marked = {}
     for number, steps in marks.items():

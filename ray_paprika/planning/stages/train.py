@@ -19,7 +19,7 @@ from ray_paprika.planning.stages.scores import open_chat
 from ray_paprika.planning.stages.trained import KNOWN
 from ray_paprika.planning.training import STATE, PlannerTraining
 from ray_paprika.runtime import capacity, session
-from ray_paprika.runtime.parallel import own_device
+from ray_paprika.runtime.cards import own_device
 from ray_paprika.runtime.restarts import keep_training
 from ray_paprika.settings.schema import Config
 from ray_paprika.store import storage
