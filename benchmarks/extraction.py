@@ -1,6 +1,5 @@
 """`paprika extract` against the encoder alone, on a generated 640x360, 30 frames/s H.264 video."""
 
-import shutil
 from pathlib import Path
 
 import av
@@ -40,7 +39,7 @@ def extraction(folder: Path) -> None:
         videos = folder / str(segments)
         videos.mkdir()
         write_video(videos / "a.mp4", segments)
-        shutil.copy(videos / "a.mp4", videos / "b.mp4")
+        (videos / "b.mp4").write_bytes((videos / "a.mp4").read_bytes() + bytes(8))  # a copy would be skipped
         (videos / "config.yaml").write_text("output: ../out\ncorpus: {video_folder: .}")
         return paprika("extract", videos / "config.yaml")
 
