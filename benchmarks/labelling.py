@@ -58,7 +58,8 @@ def labelling(folder: Path) -> None:
         )
 
     output = folder / "1000000/out"
-    stored = sum(file.stat().st_size for stage in ("match", "labels") for file in (output / stage).rglob("*"))
+    files = [*(output / "pool/match").rglob("*"), *(output / "labels").rglob("*")]
+    stored = sum(file.stat().st_size for file in files)
     report("Stored labels and matches", f"{stored / large.result['segments']:.0f} bytes a segment")
 
     def in_float32(segments: int) -> Timed:
