@@ -9,9 +9,9 @@ from pathlib import Path
 
 from benchmarks.harness import REAL_DATA
 from benchmarks.timelines import Case, measure, read_cases
-from ray_paprika.pipeline import sources
 from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.pipeline.predictor import Predictor
+from ray_paprika.readers.annotations import read_benchmarks
 from ray_paprika.runtime import session
 from ray_paprika.settings.load import load_config
 
@@ -24,7 +24,7 @@ KITCHEN_FOLDS = 3
 
 def held_out_cases(name: str, output: Path) -> list[tuple[Predictor, Case]]:
     """The validation videos, and the training videos, which leave the corpus fold by fold."""
-    [annotations] = sources.all_annotations(_config(name, output)).values()
+    [annotations] = read_benchmarks(_config(name, output).benchmarks).values()
     videos = annotations.videos
     training = sorted(annotations.in_split("train"), key=lambda video: (videos[video].task, video))
     validation = annotations.in_split("validation")

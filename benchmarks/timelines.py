@@ -19,7 +19,7 @@ from ray_paprika.pipeline import sources
 from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.pipeline.predictor import Predictor
 from ray_paprika.pretraining.adapter import Adapter
-from ray_paprika.readers.annotations import AnnotatedVideo
+from ray_paprika.readers.annotations import AnnotatedVideo, read_benchmarks
 from ray_paprika.readers.features import Video
 from ray_paprika.timelines.guide import Guide
 from ray_paprika.timelines.order_recordings import recordings_of
@@ -43,7 +43,7 @@ class Case(NamedTuple):
 
 def read_cases(predictor, split):
     config = predictor.config
-    [(name, annotations)] = sources.all_annotations(config).items()
+    [(name, annotations)] = read_benchmarks(config.benchmarks).items()
     files = sorted(sources.select_benchmark(config, name, annotations).files)
     chosen = [(file, annotations.videos[file.id]) for file in files]
     return [

@@ -62,7 +62,9 @@ def _show_folders(rows: list[Result], title: str) -> None:
     lines = []
     for (stage, use, differs), group in groups.items():
         name = group[0]["folder"].rpartition("/")[2]
-        place = f"{stage} ({len(group)})" if len(group) > 1 else stage if name == stage else f"{stage}/{name}"
+        place = stage if name == stage else f"{stage}/{name}"
+        if len(group) > 1:
+            place = f"{stage} ({len(group)})"
         lines.append((place, _size(sum(row["bytes"] for row in group)), use, differs))
     print_table(["Folder", "Size", "Use", "These settings → its own"], lines, title=title)
 

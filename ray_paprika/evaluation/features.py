@@ -65,6 +65,6 @@ class Scaling(NamedTuple):
     def apply(self, streams: Sequence[np.ndarray], samples: Samples) -> tuple[np.ndarray, Samples]:
         """One table of features, and the samples as its rows."""
         scaled = [(stream - self.mean[n]) / self.spread[n] for n, stream in enumerate(streams)]
-        return (
-            (scaled[0], samples) if len(scaled) == 1 else transfer.interleaved(scaled[0], scaled[1], samples)
-        )
+        if len(scaled) == 1:
+            return scaled[0], samples
+        return transfer.interleaved(scaled[0], scaled[1], samples)

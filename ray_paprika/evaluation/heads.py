@@ -75,9 +75,8 @@ class TransformerHead(nn.Module):
         scores = nn.functional.pad(segments @ probe.T, (0, 0, 1, 0)).mT + shared_scores
         padding = torch.arange(length + 1, device=lengths.device) > lengths[:, None]
         attention = scores.masked_fill(padding[:, None], -torch.inf).softmax(-1)
-        pooled = (
-            attention[..., 1:] @ segments + attention[..., : len(shared)] @ shared
-        )  # (batch, heads, width)
+        pooled = attention[..., 1:] @ segments  # (batch, heads, width)
+        pooled = pooled + attention[..., : len(shared)] @ shared
 
         values = self.value.weight.view(self.heads, size, width) @ pooled.permute(1, 2, 0)
         token = self.first_norm(self.cls + self.output(values.reshape(width, batch).T + self.value.bias))

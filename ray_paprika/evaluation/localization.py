@@ -19,12 +19,14 @@ def ordered_steps(annotations: Annotations) -> dict[str, list[str]]:
     """Each task's steps as CrossTask lists them, or else by their median place in the training videos."""
     places: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for video in annotations.videos.values():
-        for number, step in enumerate(video.steps if video.split == "train" else []):
-            places[video.task][step.key].append((number + 0.5) / len(video.steps))
-    return annotations.listed_steps or {
-        task: [key for _, key in sorted((statistics.median(at), key) for key, at in of_step.items())]
-        for task, of_step in places.items()
-    }
+        if video.split == "train":
+            for number, step in enumerate(video.steps):
+                places[video.task][step.key].append((number + 0.5) / len(video.steps))
+    return annotations.listed_steps or {task: _by_median(of_step) for task, of_step in places.items()}
+
+
+def _by_median(places: Mapping[str, list[float]]) -> list[str]:
+    return sorted(places, key=lambda key: (statistics.median(places[key]), key))
 
 
 def best_moments(scores: np.ndarray) -> np.ndarray:
@@ -56,19 +58,18 @@ def recall(
         video = annotations.videos[name]
         keys = [key for key in steps_of_task.get(video.task, []) if key in class_id]
         own = np.maximum(chances[:, [class_id[key] for key in keys]], LEAST_CHANCE)
-        pointed = set(zip(keys, best_moments(np.log(own)).tolist(), strict=True))
-        found = {
-            step.key
-            for step in video.steps
-            if any((step.key, segment) in pointed for segment in np.flatnonzero(overlaps(times[name], step)))
-        }
-        counts[name] = np.array([len(found), len({step.key for step in video.steps})])
-        steps_in_task[video.task] += counts[name][1]
-    # So weighted, each task's chances sum to one.
-    return {
-        name: tuple((own / steps_in_task[annotations.videos[name].task]).tolist())
-        for name, own in counts.items()
-    }
+        found = set()
+        for key, moment in zip(keys, best_moments(np.log(own)), strict=True):
+            if any(overlaps(times[name], step)[moment] for step in video.steps if step.key == key):
+                found.add(key)
+        performed = {step.key for step in video.steps}
+        counts[name] = len(found), len(performed)
+        steps_in_task[video.task] += len(performed)
+    tallies = {}
+    for name, (hits, steps) in counts.items():
+        in_task = steps_in_task[annotations.videos[name].task]  # so each task's chances sum to one
+        tallies[name] = hits / in_task, steps / in_task
+    return tallies
 
 
 STEP_LOCALIZATION = dataclasses.replace(SEGMENTATION, short="LOC", metrics={"recall": SplitMetric(recall)})

@@ -63,9 +63,8 @@ def f1(least_overlap: float, targets: np.ndarray, scores: np.ndarray) -> tuple[f
     hit = set()
     for step, start, end in zip(*found, strict=True):
         shared = np.minimum(end, true.ends) - np.maximum(start, true.starts)
-        overlaps = (
-            (true.steps == step) * shared / (np.maximum(end, true.ends) - np.minimum(start, true.starts))
-        )
+        spanned = np.maximum(end, true.ends) - np.minimum(start, true.starts)
+        overlaps = (true.steps == step) * shared / spanned
         if overlaps.max(initial=0) >= least_overlap:
             hit.add(overlaps.argmax())
     return 2 * len(hit), len(true.steps) + len(found.steps)

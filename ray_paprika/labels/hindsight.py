@@ -8,10 +8,8 @@ import numpy as np
 from ray_paprika.graph import walks
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import NONE
-from ray_paprika.labels.names import IDLE, articles_of_tasks, known_steps
+from ray_paprika.labels.names import IDLE
 from ray_paprika.readers.arrays import unit_rows
-
-__all__ = ["VERSION", "Hindsight", "articles_of_tasks", "known_steps"]
 
 VERSION = 1  # covers the constants here, in names.py and in graph/walks.py
 SHARED_SHARE = 0.5  # of what an article's steps have in common, which tells none of them apart

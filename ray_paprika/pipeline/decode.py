@@ -9,8 +9,8 @@ import pyarrow as pa
 from ray_paprika.errors import UserError, listing
 from ray_paprika.graph.knowledge import Knowledge
 from ray_paprika.graph.ranking import NONE
-from ray_paprika.labels import hindsight
-from ray_paprika.labels.names import article_with_steps
+from ray_paprika.labels.hindsight import Hindsight
+from ray_paprika.labels.names import article_with_steps, articles_of_tasks, known_steps
 from ray_paprika.pipeline.features import Part
 from ray_paprika.pipeline.tasks import TasksStage
 from ray_paprika.readers import shards
@@ -41,7 +41,7 @@ class Marked(NamedTuple):
 
 def find_hints(knowledge: Knowledge, tasks: TasksStage, parts: list[Part]) -> list[Hints]:
     names, task_of_video, marks = tasks.manifest.names, tasks.task_of_video(), tasks.marks()
-    articles = hindsight.articles_of_tasks(knowledge, names).tolist() if names else []
+    articles = articles_of_tasks(knowledge, names).tolist() if names else []
     article_of_video = np.array([*articles, NONE], np.int32)[task_of_video]  # NONE picks the last
     ids = tasks.features.table("video_id")["video_id"]
     marked = {}
@@ -57,7 +57,7 @@ def find_hints(knowledge: Knowledge, tasks: TasksStage, parts: list[Part]) -> li
             known = np.full(part.lengths.sum(), NONE, np.int32)
             for number, (_, rows, times) in zip(part.numbers.tolist(), part.times(), strict=True):
                 if video := marked.get(number):
-                    known[rows] = hindsight.known_steps(knowledge, video.article, video.steps, times)
+                    known[rows] = known_steps(knowledge, video.article, video.steps, times)
         hints.append(Hints(article_of_video[part.numbers], known))
     return hints
 
@@ -71,7 +71,7 @@ def require_known_names(config: Config, knowledge: Knowledge, videos: Iterable[M
                 raise ValueError(f"no article is about {task!r}")
             if steps:
                 namesake = article_with_steps(knowledge, article, steps)
-                hindsight.known_steps(knowledge, namesake, steps, np.empty((0, 2)))
+                known_steps(knowledge, namesake, steps, np.empty((0, 2)))
         except ValueError as error:
             problems.append(f"{video}: {error}")
     if problems:
@@ -86,7 +86,7 @@ def marked_idle(decoded: pa.Table) -> np.ndarray:
     return (decoded["step"].to_numpy() == NONE) & (decoded["chance"].to_numpy() == 1)
 
 
-def decode(decoder: hindsight.Hindsight, table: pa.Table, lengths: np.ndarray, hints: Hints) -> pa.Table:
+def decode(decoder: Hindsight, table: pa.Table, lengths: np.ndarray, hints: Hints) -> pa.Table:
     """From the `features` and the matched `steps` of whole videos."""
     features = shards.from_vector_column(table["features"])
     best_steps = shards.from_list_column(table["steps"])[1].reshape(len(table), -1)

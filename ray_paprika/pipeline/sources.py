@@ -44,7 +44,8 @@ class Sources:
         self.known: dict[tuple[str, ...], Any] = {}
 
     def annotations(self, config: Config) -> dict[str, Annotations]:
-        return self._once(("annotations", repr(config.benchmarks)), lambda: all_annotations(config))
+        benchmarks = config.benchmarks
+        return self._once(("annotations", repr(benchmarks)), lambda: read_benchmarks(benchmarks))
 
     def corpus(self, config: Config) -> Selection:
         notes = self.annotations(config).values()
@@ -77,10 +78,6 @@ class Sources:
 
 def _key(config: Config) -> tuple[str, str]:
     return repr(config.corpus), repr(config.benchmarks)
-
-
-def all_annotations(config: Config) -> dict[str, Annotations]:
-    return read_benchmarks(config.benchmarks)
 
 
 def select_all(name: str, source: VideoSource) -> Selection:

@@ -119,9 +119,8 @@ class Library:
         whole = self.whole(entry)
         if entry >= self.articles:
             return [whole]
-        first, *later = itertools.starmap(
-            slice, itertools.pairwise(method_bounds(whole.steps, whole.vectors))
-        )
+        bounds = method_bounds(whole.steps, whole.vectors)
+        first, *later = [slice(start, stop) for start, stop in itertools.pairwise(bounds)]
         methods = [self._stretch(entry, whole.ranks[first], is_variations=False)]
         for stretch in later:
             is_variations = not is_rival(whole.vectors, first, stretch)

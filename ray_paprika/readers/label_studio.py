@@ -12,9 +12,8 @@ from ray_paprika.readers.naming import video_id_of
 from ray_paprika.store import storage
 
 NO_STEP = "(no step)"
-UPLOADED = re.compile(
-    r"^(/data/)?upload/\d+/[0-9a-f]{8}-"
-)  # what Label Studio puts before an uploaded file's name
+# What Label Studio puts before an uploaded file's name.
+UPLOADED = re.compile(r"^(/data/)?upload/\d+/[0-9a-f]{8}-")
 
 
 def is_export(path: str) -> bool:

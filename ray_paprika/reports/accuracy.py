@@ -56,9 +56,9 @@ class Comparison:
                 metrics[f"accuracy/{split}{suffix}"] = overall(self.of(features), split).value
                 for result in self.of(features):
                     name = f"{split}/{result.benchmark}/{result.task}/{result.head}/{features}"
-                    metrics[name if result.leads else f"{name}/{result.metric}"] = getattr(
-                        result, split
-                    ).value
+                    if not result.leads:
+                        name += f"/{result.metric}"
+                    metrics[name] = getattr(result, split).value
         for control in CONTROLS:
             metrics[f"gain/test_over_{control}"] = (
                 metrics["accuracy/test"] - metrics[f"accuracy/test_{control}"]

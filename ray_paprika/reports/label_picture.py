@@ -67,11 +67,12 @@ def _draw_node(axes: Any, graph: ProceduralGraph, segment: Segment, node: int, x
     steps = np.flatnonzero(knowledge.node_of_step == node)
     true_names = set(map(plain_name, segment.true_steps))
     is_label = node in segment.labels["vnm"]
-    style = {"facecolor": LABEL_FILL if is_label else "white", "edgecolor": BLUE if is_label else GREY}
+    style: dict[str, Any] = {"facecolor": "white", "edgecolor": GREY}
+    if is_label:
+        style = {"facecolor": LABEL_FILL, "edgecolor": BLUE}
     if any(plain_name(knowledge.headlines[step]) in true_names for step in steps):
-        axes.bar(x, 0.86, 0.64, y - 0.43, facecolor=style["facecolor"], edgecolor=GREEN, linewidth=3)
-    else:
-        axes.bar(x, 0.86, 0.64, y - 0.43, **style)
+        style |= {"edgecolor": GREEN, "linewidth": 3}
+    axes.bar(x, 0.86, 0.64, y - 0.43, **style)
     headline, task = describe_node(knowledge, node, segment.labels)
     words = textwrap.fill(f"{node}: {headline}", BOX_CHARACTERS, max_lines=3)
     axes.text(x, y - 0.1, words, ha="center", va="center")

@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from ray_paprika import console
 from ray_paprika.errors import UserError
 from ray_paprika.pipeline.digests import with_digests
-from ray_paprika.pipeline.sources import all_annotations
 from ray_paprika.planning.evidence import SourceVideo, describe
 from ray_paprika.planning.judge import LABEL_QUESTIONS, LABEL_RATING, rate_labels
 from ray_paprika.planning.pictures import jpeg
@@ -22,7 +21,7 @@ from ray_paprika.planning.prompts import Prompt
 from ray_paprika.planning.stages.scores import open_chat, score_plans, scoring_settings
 from ray_paprika.planning.teacher import REWRITING, rewrite
 from ray_paprika.readers import subtitles
-from ray_paprika.readers.annotations import SPLITS, AnnotatedVideo
+from ray_paprika.readers.annotations import SPLITS, AnnotatedVideo, read_benchmarks
 from ray_paprika.readers.listing import find_files
 from ray_paprika.readers.naming import VIDEO_SUFFIXES
 from ray_paprika.readers.subtitle_files import match_files
@@ -100,7 +99,7 @@ def pseudo_labels(config: Config) -> PseudoLabelsStage:
     annotated: dict[str, AnnotatedVideo] = {}
     files: dict[str, str] = {}
     digests: dict[str, str] = {}
-    for name, annotations in all_annotations(config).items():
+    for name, annotations in read_benchmarks(config.benchmarks).items():
         annotated |= {video: entry for video, entry in annotations.videos.items() if entry.steps}
         if folder := config.benchmarks[name].video_folder or config.corpus.video_folder:
             listed = find_files(folder, VIDEO_SUFFIXES)

@@ -64,9 +64,7 @@ class Beliefs(NamedTuple):
     articles: Tensor  # (segments, articles): chances
     steps: Tensor  # the steps of the likeliest articles
     chances: Tensor  # (segments, BELIEFS, those steps), given the step's article
-    weights: (
-        Tensor  # (segments, those steps): the chance of the step's article, fading out at the shortlist's end
-    )
+    weights: Tensor  # (segments, those steps): its article's chance, fading out at the shortlist's end
 
 
 class BeliefAdapter(Adapter):

@@ -131,7 +131,8 @@ def _records(value: Any) -> Iterator[dict[str, Any]]:
     if isinstance(value, dict) and _step_keys(value):
         yield value
         return
-    for child in value.values() if isinstance(value, dict) else [value]:
+    children = value.values() if isinstance(value, dict) else [value]
+    for child in children:
         members = child if isinstance(child, list) else [child]
         yield from (member for member in members if isinstance(member, dict) and _step_keys(member))
 
