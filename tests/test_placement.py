@@ -82,12 +82,12 @@ def test_a_gpu_that_pytorch_cannot_use_is_passed_over_or_named(project):
         "from ray_paprika.runtime import capacity\n"
         "ray.init('local', num_cpus=2, num_gpus=1, include_dashboard=False)\n"
         "capacity.CUDA_START_SECONDS = 0\n"
-        "print(ray_paprika.pretrain(sys.argv[1], 'pretrain.epochs=1')['model'])\n"
+        "ray_paprika.pretrain(sys.argv[1], 'pretrain.epochs=1')\n"
         "ray_paprika.label(sys.argv[1], 'labels.nodes=2', 'resources.actor_device=cuda')\n"
     )
     command = on_loopback_alone(sys.executable, "-c", code, project)
     done = subprocess.run(command, capture_output=True, text=True)
-    assert Path(done.stdout.split()[-1]).is_dir(), done.stderr
+    assert list(project.parent.glob("out/pretrain/*/adapter/adapter.safetensors")), done.stderr
     assert "working on CPUs alone" in done.stderr
     assert "UserError: Ray counts a GPU, but PyTorch" in done.stderr.splitlines()[-1]
 
