@@ -78,6 +78,8 @@ def _show_plan(plan: dict[str, Any]) -> None:
         print(
             f"The article's other {plan['left_out']} steps read as other methods or tips. --whole keeps them."
         )
+    if plan["unmet_words"]:
+        print(f"This may not be what you meant. It never mentions: {', '.join(plan['unmet_words'])}")
     if plan["unused_keywords"]:
         print(f"Keywords not used: {', '.join(plan['unused_keywords'])}")
 

@@ -32,6 +32,11 @@ def content_stems(text: str) -> frozenset[str]:
     return frozenset(stem(word) for word in words(text) if word.isalpha() and word not in stop_words)
 
 
+def subject_words(objective: str) -> list[str]:
+    """What an objective is about. Its first word is the verb, for which an article often has another."""
+    return [word for word in words(objective)[1:] if word.isalpha() and word not in _stop_words()]
+
+
 def _stop_words() -> frozenset[str]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import, and scoring needs none
 

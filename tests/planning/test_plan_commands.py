@@ -84,6 +84,7 @@ def test_make_follows_the_article_that_fits(config):
     text = paprika("plan", "make", config, "make tea", "--keywords", "lemon, ice")
     assert "'Make Iced Tea'" in text and "2. Add lemon and ice  [Make Iced Tea, step 2]" in text
     assert "Keywords not used: gin" in paprika("plan", "make", config, "make tea", "--keywords", "gin")
+    assert "never mentions: mint" in paprika("plan", "make", config, "make hot mint tea")
     assert "plan train" in paprika("plan", "make", config, "make tea", "--planner", status=2)
     assert "No article fits" in paprika("plan", "make", config, "change a tyre", status=2)
 

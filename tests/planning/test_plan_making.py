@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ray_paprika.planning.agreement import Agreement
 from ray_paprika.planning.alignment import abert
+from ray_paprika.planning.choosing import NoArticleFits
 from ray_paprika.planning.generic import most_typical
 from ray_paprika.planning.library import Library, Method, in_order, texts_to_embed
 from ray_paprika.planning.maker import Outline, PlanMaker
@@ -69,6 +70,22 @@ def test_a_keyword_chooses_the_article_with_it_in_the_title(maker_of):
     maker = maker_of([("make tea", TEA), ("make ginger tea", CHAI)])
     assert maker.plan(request("make tea", "ginger")).peers[0].title == "make ginger tea"
     assert maker.plan(request("make tea", "cup")).peers[0].title == "make tea"
+
+
+def test_a_keyword_does_not_change_the_subject(maker_of):
+    make = "make a big cold sweet glass of iced"
+    maker = maker_of([(f"{make} coffee", ["brew the coffee", "add ice"]), (f"{make} ginger tea", CHAI)])
+    assert maker.plan(request(f"{make} coffee", "ginger")).peers[0].title == f"{make} coffee"
+
+
+def test_an_article_that_lacks_a_word_of_the_objective_needs_a_nearer_title(maker_of):
+    def title_for(objective, steps):
+        maker = maker_of([("make hot tea", steps)])
+        return maker.outline(maker.search(request(objective))).peers[0].title
+
+    assert title_for("make hot ginger", CHAI) == title_for("make hot ginger tea", TEA) == "make hot tea"
+    with pytest.raises(NoArticleFits, match="never mentions: ginger"):
+        title_for("make hot ginger", TEA)
 
 
 def test_a_keyword_brings_in_a_step_where_its_own_article_has_it(maker_of):

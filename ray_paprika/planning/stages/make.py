@@ -13,7 +13,7 @@ from ray_paprika.pipeline.learnt import find_learnt
 from ray_paprika.pipeline.pipeline import Pipeline
 from ray_paprika.pipeline.predictor import Predictor
 from ray_paprika.planning.choosing import NoArticleFits, Search
-from ray_paprika.planning.keywords import unused_keywords
+from ray_paprika.planning.keywords import subject_words, unused_keywords
 from ray_paprika.planning.library import Method, Step
 from ray_paprika.planning.maker import Outline, PlanMaker
 from ray_paprika.planning.plans import Plan
@@ -48,16 +48,19 @@ class Planning:
         start = final = maker.tailor(outline)
         if self.planner:
             final = maker.with_drafts(start, self._drafts(start))
+        title = start.peers[0].title if start.peers else None
+        said = [title or "", *_texts(final.steps)]
         return request.model_dump(exclude={"model_labelled_by"}) | {
             "steps": _texts(final.remaining),
             "sources": [_source(step) for step in final.remaining],
             "past": _texts(final.past),
             "generic": _texts(start.remaining),
-            "article": start.peers[0].title if start.peers else None,
+            "article": title,
             "left_out": start.peers[0].left_out if start.peers else 0,
             "planner": self.planner.folder if self.planner else None,
             "model": None if so_far is None else self.predictor.model,
             "unused_keywords": unused_keywords(request.keywords, _texts(final.steps)),
+            "unmet_words": unused_keywords(subject_words(request.objective), said),
         }
 
     def _outline(self, search: Search, whole: bool) -> Outline:
