@@ -3,6 +3,8 @@
 import ctypes
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ray_paprika.errors import UserError
@@ -21,6 +23,19 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
         libc.mallopt(M_TRIM_THRESHOLD, 512 << 20)
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For small operations. If another program holds a core, a team of threads waits for it at each one."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def card() -> str:

@@ -6,10 +6,12 @@ import sys
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import torch
 import webvtt
 
 import ray_paprika
 from ray_paprika.errors import UserError
+from ray_paprika.hardware import one_torch_thread
 from ray_paprika.readers.articles import Article
 from ray_paprika.simulation.corpus import numbered_articles, simulate
 
@@ -109,6 +111,14 @@ def test_a_stored_model_is_used_even_without_the_corpus(config, tmp_path):
     assert (predicted(quick)["model"], predicted()["model"]) == (model, None)
     assert ray_paprika.Predictor.load(config, quick).learnt.order
     assert predicted(quick)["predictions"][0]["task"] == AWKWARD.title
+
+
+def test_the_callers_threads_are_given_back_even_after_an_error():
+    threads = torch.get_num_threads()
+    with pytest.raises(ZeroDivisionError), one_torch_thread():
+        assert torch.get_num_threads() == 1
+        raise ZeroDivisionError
+    assert torch.get_num_threads() == threads
 
 
 def test_an_unfinished_video_gets_its_next_step(config):

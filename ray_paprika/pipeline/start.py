@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from ray_paprika.errors import UserError
+from ray_paprika.hardware import one_torch_thread
 from ray_paprika.pipeline.features import FeaturesStage
 from ray_paprika.pipeline.knowledge import KnowledgeStage
 from ray_paprika.pretraining.batches import WINDOW
@@ -47,6 +48,7 @@ class UntrainedStage(Stage[AdapterManifest]):
             "seed": self.config.seed
         }
 
+    @one_torch_thread()
     def work(self) -> AdapterManifest:
         import torch
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import torch
 
+from ray_paprika.hardware import one_torch_thread
 from ray_paprika.pretraining.adapters.belief_heads import Reading
 from ray_paprika.pretraining.adapters.memory import Memory, State
 
@@ -17,6 +18,7 @@ CHUNK = 512  # segments
 class Trained(NamedTuple):
     adapter: "BeliefAdapter"
 
+    @one_torch_thread()
     @torch.no_grad()
     def articles(self, features: np.ndarray) -> np.ndarray:
         """The chance of each article at the video's end."""
@@ -24,6 +26,7 @@ class Trained(NamedTuple):
         last = Reading(*(field[-1:] for field in readings[-1]))
         return self.adapter.beliefs(last).articles[0].numpy()
 
+    @one_torch_thread()
     @torch.no_grad()
     def steps(
         self, features: np.ndarray, steps: range, state: State | None = None
