@@ -2,7 +2,7 @@ from setuptools import find_packages, setup
 
 # `make test-versions` tests each lower bound. A comment says what an older release lacks.
 VIDEO = [
-    "av>=17.1,<19",  # 19 has no `metadata_errors`
+    "av>=19",  # tags that are not UTF-8
     "pillow>=10.3",
     "sentencepiece>=0.2",
     "transformers>=5.4",  # before 5.18, a planner that sees pictures also needs torchvision
@@ -27,7 +27,7 @@ setup(
     name="ray_paprika",
     version="0.2.0",
     description="Learn procedures from instructional video: Paprika on Ray",
-    python_requires=">=3.11",
+    python_requires=">=3.12",  # a job runs on its cluster's Python; our own is in .python-version
     packages=find_packages(include=["ray_paprika*"]),
     package_data={"ray_paprika": ["py.typed", "simulation/demo_articles/*.md", *REVIEW_PAGE]},
     install_requires=[

@@ -1,6 +1,6 @@
 # From the checkout: docker build -f cluster/Dockerfile -t my-registry/ray-paprika:0.2.0 .
 # One image serves CPU and GPU nodes, since PyPI's torch brings its own CUDA libraries.
-FROM python:3.11-slim
+FROM python:3.14-slim
 # torch.compile needs g++, and KubeRay's probes wget. A head sets up its workers with ssh and rsync.
 RUN apt-get update && apt-get install --yes --no-install-recommends g++ openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/*

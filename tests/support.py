@@ -106,7 +106,7 @@ def write_clip(path, frames, rotation=0):
 
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=10, options={"bf": "0"})
-        stream.height, stream.width = frames[0][1].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0][1].shape[:2]
         if rotation:
             stream.set_display_rotation(rotation)
         for moment, picture in frames:

@@ -29,8 +29,8 @@ def write_large_video(path):
     with av.open(str(path), "w") as container:
         options = {"g": "1", "qp": "0", "preset": "ultrafast", "bf": "0"}
         track = container.add_stream("libx264", rate=10, options=options)
-        track.width = track.height = 256
-        track.pix_fmt = "yuv444p"
+        track.codec_context.width = track.codec_context.height = 256
+        track.codec_context.pix_fmt = "yuv444p"
         [packet] = track.encode(av.VideoFrame.from_ndarray(noise, "rgb24")) + track.encode()
         for number in range(20_000_000 // packet.size + 1):
             copy = av.Packet(bytes(packet))

@@ -59,7 +59,6 @@ SAVED_AS = {
     "dict.pth": lambda path: torch.save({"feats": torch.tensor(ROWS), "name": "v", "fps": 25.0}, path),
     "numpy.pt": lambda path: torch.save({"feats": ROWS, "frames": [1, [2, 3]]}, path),
     "list.pt": lambda path: torch.save(list(torch.tensor(ROWS)[:, None]), path),
-    "old.pt": lambda path: torch.save(torch.tensor(ROWS), path, _use_new_zipfile_serialization=False),
     "one.h5": lambda path: save_h5(path, data=ROWS),
     "group.hdf5": lambda path: save_h5(path, **{"v/clip": ROWS, "times": np.arange(20) * 9.6}),
     "timestamps.npz": lambda path: np.savez(path, clip=ROWS, timestamps_ms=np.arange(20) * 9600),
@@ -163,6 +162,7 @@ REFUSED = {
     "unwritten.h5": (lambda path: empty_h5(path, shape=(10**12, 8), chunks=(8, 8)), "unpack"),
     "external.h5": (lambda path: empty_h5(path, shape=(2, 8), external=f"{path}.raw"), "other files"),
     "object.pt": (lambda path: torch.save(io.BytesIO(), path), "more than tensors"),
+    "old.pt": (lambda path: torch.save(torch.ones(8), path, _use_new_zipfile_serialization=False), "again"),
     "dict.npy": (lambda path: np.save(path, {"features": ROWS}), "Python objects"),
 }
 
@@ -176,7 +176,7 @@ def test_a_file_cannot_claim_memory_or_run_code(tmp_path, monkeypatch, name):
         load_arrays(str(tmp_path / name))
 
 
-@pytest.mark.parametrize("name", ["tensor.pt", "old.pt", "one.h5", "timestamps.npz", "batch.npy"])
+@pytest.mark.parametrize("name", ["tensor.pt", "one.h5", "timestamps.npz", "batch.npy"])
 def test_a_damaged_file_is_read_or_reported(tmp_path, name):
     SAVED_AS[name](tmp_path / name)
     whole, random = (tmp_path / name).read_bytes(), np.random.default_rng(0)

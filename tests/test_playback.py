@@ -21,8 +21,8 @@ RGB = [0, 0, 1, 1, 2, 2]  # red, green and blue, for two seconds each
 
 def add_track(container, codec="libx264", size=32, pixels="yuv420p", **options):
     track = container.add_stream(codec, rate=RATE, options={"g": "20", "sc_threshold": "0"} | options)
-    track.width = track.height = size
-    track.pix_fmt = pixels
+    track.codec_context.width = track.codec_context.height = size
+    track.codec_context.pix_fmt = pixels
     return track
 
 
@@ -31,7 +31,7 @@ def pictures(track, colours, start=0):
     packets = []
     for number, colour in enumerate(colour for colour in colours for _ in range(RATE)):
         if colour is not None:
-            picture = np.zeros((track.height, track.width, 3), np.uint8)
+            picture = np.zeros((track.codec_context.height, track.codec_context.width, 3), np.uint8)
             picture[..., colour] = 255
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame.pts, frame.time_base = round(start * RATE) + number, Fraction(1, RATE)
@@ -200,7 +200,7 @@ def test_all_eight_display_matrices(tmp_path, degrees, mirrored):
     stored = np.rot90(upright[:, ::-1] if mirrored else upright, -degrees // 90)
     with av.open(str(tmp_path / "a.mp4"), "w") as container:
         track = add_track(container)
-        track.height, track.width = stored.shape[:2]
+        track.codec_context.height, track.codec_context.width = stored.shape[:2]
         track.set_display_rotation(degrees, hflip=mirrored)
         container.mux(track.encode(av.VideoFrame.from_ndarray(stored.copy(), "rgb24")) + track.encode())
     [clip] = read_clips(str(tmp_path / "a.mp4"), 1, frames=1, size=32)

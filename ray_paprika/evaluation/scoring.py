@@ -37,7 +37,9 @@ class Scored:
         self.times, self.scores, self.targets = times, scores, samples.target[chosen]
         names = list(times)
         first_rows = np.cumsum([0, *map(len, times.values())])
-        owners = np.searchsorted(first_rows, samples.rows[samples.bounds[chosen]], side="right") - 1
+        starts = samples.bounds[chosen]
+        opening_rows = samples.rows[starts]
+        owners = np.searchsorted(first_rows, opening_rows, side="right") - 1
         self.videos = [names[owner] for owner in owners]
         self.segments = [
             samples.rows_of(sample) - first_rows[owner] for sample, owner in zip(chosen, owners, strict=True)

@@ -73,6 +73,6 @@ def _greatest_scores(
         values = np.append(values, scores.flat[found])
         if len(values) > keep:
             kept = np.argpartition(-values, keep)[:keep]
-            rows, values, floor = rows[kept], values[kept], values[kept].min()
+            rows, values, floor = rows[kept], values[kept], float(values[kept].min())
     order = np.argsort(-values)
     return rows[order], values[order], np.concatenate(best)

@@ -125,7 +125,9 @@ class Matcher:
         values = np.empty(len(rows), np.float32)
         for start in range(0, len(rows), RESCORE_ROWS):
             part = slice(start, start + RESCORE_ROWS)
-            values[part] = np.einsum("ij,ij->i", features[rows[part]], self.embeddings[steps[part]])
+            some, those = rows[part], steps[part]
+            looks, wanted = features[some], self.embeddings[those]
+            values[part] = np.einsum("ij,ij->i", looks, wanted)
         return values
 
     def _scored_on_card(self, features: Any, rows: Any, columns: Any) -> np.ndarray:

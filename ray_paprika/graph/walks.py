@@ -44,7 +44,7 @@ def places(count: int) -> np.ndarray:
 def posteriors(evidence: list[np.ndarray]) -> list[np.ndarray]:
     """For each video, the chance of each step at each segment. Videos of like shape pad least."""
     lengths, sizes = np.array([one.shape for one in evidence]).T
-    padded = np.zeros((len(evidence), lengths.max(), sizes.max()))
+    padded = np.zeros((len(evidence), int(lengths.max()), int(sizes.max())))
     for video, one in enumerate(evidence):
         padded[video, : len(one), : one.shape[1]] = one - one.max(1, keepdims=True)
     is_segment = (np.arange(lengths.max()) < lengths[:, None])[:, :, None]

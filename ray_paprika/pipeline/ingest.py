@@ -131,7 +131,8 @@ def describe(video: Video) -> dict[str, Any]:
 
 
 def describe_times(times: np.ndarray) -> dict[str, Any]:
-    spans = np.sort(times[:, 1] - times[:, 0])
+    starts, ends = times.T
+    spans = np.sort(ends - starts)
     return {"segments": len(times), "seconds": times[-1, 1], "segment_seconds": spans[len(spans) // 2]}
 
 

@@ -4,6 +4,7 @@ Decoded videos are only counted, pair by pair, so no process holds more than a s
 """
 
 import functools
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Mapping
@@ -140,7 +141,7 @@ class OrderStage(Stage[OrderManifest]):
             return _learn_all(evidence)
         jobs = [{article: one} for article, one in evidence.items() if one.is_searched]
         counted = [(article, one) for article, one in evidence.items() if not one.is_searched]
-        jobs += [dict(counted[at : at + COUNTED_PER_TASK]) for at in range(0, len(counted), COUNTED_PER_TASK)]
+        jobs += map(dict, itertools.batched(counted, COUNTED_PER_TASK))
         learnt = run_tasks(self.config, "Learning preconditions", _learn_all, jobs)
         return {article: pairs for some in learnt for article, pairs in some.items()}
 

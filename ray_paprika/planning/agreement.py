@@ -45,5 +45,6 @@ def _best_sums(gains: np.ndarray) -> np.ndarray:
     steps, peer_steps, peers = gains.shape
     table = np.zeros((steps + 1, peer_steps + 1, peers), np.float32)
     for step, above in enumerate(table[:-1]):
-        table[step + 1, 1:] = np.maximum.accumulate(np.maximum(above[1:], above[:-1] + gains[step]))
+        skipped, matched = above[1:], above[:-1] + gains[step]
+        table[step + 1, 1:] = np.maximum.accumulate(np.maximum(skipped, matched))
     return table

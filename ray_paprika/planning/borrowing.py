@@ -82,7 +82,9 @@ def keyword_contexts(search: Search) -> dict[str, np.ndarray]:
     library, contexts = search.library, {}
     for keyword in search.request.keywords:
         rows = library.rows_mentioning(keyword)
-        rows = rows[search.is_allowed[library.entry_of_row[rows]]]
+        entries = library.entry_of_row[rows]
+        is_allowed = search.is_allowed[entries]
+        rows = rows[is_allowed]
         if len(rows):
             contexts[keyword] = library.vectors[rows].mean(0)
     return contexts

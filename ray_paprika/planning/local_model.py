@@ -1,5 +1,6 @@
 """A transformers chat model in this process, with or without eyes."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -102,8 +103,7 @@ class LocalModel:
         for pictures in {len(prompt.pictures) for prompt in prompts}:
             rows = [row for row, prompt in enumerate(prompts) if len(prompt.pictures) == pictures]
             rows.sort(key=lambda row: len(prompts[row].text))
-            for start in range(0, len(rows), BATCH_SIZE):
-                batch = rows[start : start + BATCH_SIZE]
+            for batch in itertools.batched(rows, BATCH_SIZE):
                 generated = self.generate([prompts[row] for row in batch], max_tokens)
                 for row, tokens in zip(batch, generated, strict=True):
                     replies[row] = Reply(self.text(tokens), tokens[-1] != self.tokenizer.eos_token_id)

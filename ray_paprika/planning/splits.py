@@ -19,7 +19,8 @@ class Splits(NamedTuple):
 
 def split_plans(training: Sequence[Plan], validation: Sequence[Plan], settings: PlanData) -> Splits:
     def shuffled(plans: Sequence[Plan]) -> list[Plan]:
-        return [plans[row] for row in np.random.default_rng(settings.split_seed).permutation(len(plans))]
+        order = np.random.default_rng(settings.split_seed).permutation(len(plans))
+        return [plans[row] for row in order.tolist()]
 
     if shared := {plan.id for plan in training} & {plan.id for plan in validation}:
         raise UserError(

@@ -38,7 +38,7 @@ class PlannerTraining:
         while self.done < self.updates:
             start = self.done * self.settings.batch_size
             rows = self.order[start : start + self.settings.batch_size]
-            figures = self.update([self.plans[row] for row in rows])
+            figures = self.update([self.plans[row] for row in rows.tolist()])
             self.done += 1
             yield {"epoch": start // len(self.plans) + 1, **figures}
 

@@ -77,7 +77,7 @@ class BatchPlan:
             order = np.random.default_rng((self.seed, epoch)).permutation(len(self.shards))
             of_epoch = []
             for group in np.array_split(order, math.ceil(len(order) / ROUND_SHARDS)):
-                rows = sum(self.shards[index].rows for index in group)
+                rows = sum(self.shards[index].rows for index in group.tolist())
                 of_epoch.append((tuple(group.tolist()), math.ceil(rows / self.batch_size)))
             end = update + math.ceil(min(1, self.epochs - epoch) * sum(count for _, count in of_epoch))
             for numbers, count in of_epoch:
@@ -113,7 +113,7 @@ class BatchPlan:
         # A window goes to the batch that its middle falls into.
         middles = np.cumsum(lengths) - lengths / 2
         for number in range(max(0, done - one.first_update), one.updates):
-            first, last = np.searchsorted(middles, [number * share, (number + 1) * share])
+            first, last = np.searchsorted(middles, [number * share, (number + 1) * share]).tolist()
             first = min(first, len(starts) - 1)
             chosen = slice(first, max(last, first + 1))  # every worker needs something to do
             batch = self._batch(segments, starts[chosen], lengths[chosen])

@@ -88,6 +88,11 @@ def _npy(stream: IO[bytes], size: int) -> np.ndarray:
 def _torch(data: bytes) -> Arrays:
     import torch
 
+    if not data.startswith(b"PK"):
+        raise ValueError(
+            "it was not written by torch.save, or has the format of before PyTorch 1.6, which cannot be read "
+            "safely; if you trust it, load it with weights_only=False and save it again"
+        )
     refuse_zip_inflation(data)
     number_types = [type(np.dtype(code)) for code in np.typecodes["AllInteger"] + np.typecodes["Float"]]
     numpy_arrays: list[Any] = [np.ndarray, np.dtype, np.empty(0).__reduce__()[0], *number_types]

@@ -36,9 +36,7 @@ def play(path: str) -> Iterator["Playback"]:
         with storage.open_video(path) as file:
             if not file.size():
                 raise ValueError("the file is empty")
-            with av.open(
-                file, "r", options=DEMUXER_OPTIONS, buffer_size=READ_BYTES, metadata_errors="replace"
-            ) as container:
+            with av.open(file, "r", options=DEMUXER_OPTIONS, buffer_size=READ_BYTES) as container:
                 yield Playback(av, container, file.size())
     except av.FFmpegError as error:
         raise ValueError(f"corrupt or not a video ({error.strerror})") from None
@@ -154,7 +152,7 @@ def _main_track(av: Any, container: Any) -> Any:
         moves = track.frames != 1
         lasts = seconds[track.index] >= max(seconds.values()) / 2
         chosen = marks_count and bool(track.disposition & flag.default)
-        return moves, lasts, chosen, track.width * track.height
+        return moves, lasts, chosen, track.codec_context.width * track.codec_context.height
 
     return max(tracks, key=rank)
 

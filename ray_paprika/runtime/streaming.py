@@ -5,7 +5,7 @@ import math
 import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
@@ -16,8 +16,6 @@ from ray_paprika.runtime.cards import own_device
 from ray_paprika.runtime.parallel import ATTEMPTS, USERS_ERRORS, run_task
 from ray_paprika.settings.schema import Config
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 # An actor and a reader fit on one core together, so no cluster is too small.
 ACTOR_CPUS, READER_CPUS = 0.75, 0.25
 CPU_ACTORS_PER_READER = 4
@@ -26,7 +24,7 @@ NOTE = "note"  # its job, result or error
 ROWS = "rows"  # the table that was read
 
 
-def stream(
+def stream[Job, Result](
     config: Config,
     title: str,
     jobs: Sequence[Job],
@@ -55,7 +53,7 @@ def stream(
     return _through_actors(title, blocks, len(jobs), make_worker, slots)
 
 
-def run_actors(
+def run_actors[Job, Result](
     config: Config,
     title: str,
     jobs: Sequence[Job],

@@ -3,7 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,7 +14,6 @@ from ray_paprika.settings.schema import DEFAULT_ENCODER, EARLIER_ENCODER, PAPER,
 from ray_paprika.settings.yaml_tree import parse_yaml, set_twice, too_deep
 from ray_paprika.store import extracted, storage
 
-Model = TypeVar("Model", bound=BaseModel)
 Overrides = Sequence[str] | Mapping[str, Any]
 
 
@@ -59,7 +58,7 @@ def _read_tree(path: str | os.PathLike[str]) -> dict[str, Any]:
     return tree
 
 
-def validate(model: type[Model], tree: Mapping[str, Any], source: str) -> Model:
+def validate[Model: BaseModel](model: type[Model], tree: Mapping[str, Any], source: str) -> Model:
     try:
         return model.model_validate(tree)
     except ValidationError as error:

@@ -7,9 +7,10 @@ records the recipe and the size of every file, so that a cut or missing file is 
 
 import dataclasses
 import json
+import types
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
 from pydantic import BaseModel
 
@@ -23,11 +24,10 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
-Manifest = TypeVar("Manifest", bound=BaseModel)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Stage(Generic[Manifest]):
+class Stage[Manifest: BaseModel]:
     """A subclass is a frozen dataclass too. Those of its fields that hold stages are its inputs."""
 
     name: ClassVar[str]
@@ -93,7 +93,7 @@ class Stage(Generic[Manifest]):
 
     @cached_property
     def manifest(self) -> Manifest:
-        [manifest_type] = get_args(type(self).__orig_bases__[0])  # type: ignore[attr-defined]
+        [manifest_type] = get_args(types.get_original_bases(type(self))[0])
         return manifest_type.model_validate(storage.read_json(self / MANIFEST))
 
     def build(self) -> Self:

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -120,7 +121,7 @@ def map_on(place: str, function: Callable[[Any], Any], items: Sequence[Any]) -> 
     if is_local(place):
         return [function(item) for item in items]
     with ThreadPoolExecutor(S3_THREADS) as pool:
-        batches = (items[start : start + 1000] for start in range(0, len(items), 1000))
+        batches = itertools.batched(items, 1000)
         return [result for batch in batches for result in pool.map(function, batch)]
 
 

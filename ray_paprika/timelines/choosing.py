@@ -108,7 +108,8 @@ class Chooser:
 
     def _coverage(self, scaled: np.ndarray, article: int, whole: bool) -> tuple[float, int]:
         """The mean of the steps' best scores near their places, and of how many steps that is."""
-        scores = scaled @ self.steps[self.bounds[article] : self.bounds[article + 1]].T
+        first, last = self.bounds[article : article + 2]
+        scores = scaled @ self.steps[first:last].T
         scores, size = np.minimum(scores, HIGHEST_SCORE), scores.shape[1]
         found = [(_near_places(scores, 1), size), (_near_places(scores[::-1], 1) - BACKWARDS_PENALTY, size)]
         for extent in () if whole else UNFINISHED_EXTENTS:

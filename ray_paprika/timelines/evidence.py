@@ -83,7 +83,7 @@ def evidence_of(
     idle = cues.idle - cues.plain_look * _standard(np.linalg.norm(differences, axis=1))
     # Where steps stand out clearly, a segment that shows none is idle.
     idle += np.clip(np.quantile(scores.max(1), 0.75) - 4, 0, 1.5)
-    change = np.append(0, -_standard((looks[1:] * looks[:-1]).sum(1)))
+    change = np.concatenate([[0.0], -_standard((looks[1:] * looks[:-1]).sum(1))])
 
     of_mean = features.mean(0) @ steps.T
     setting = np.tanh((of_mean - of_mean.mean()) / _size(differences @ steps.T))

@@ -83,7 +83,8 @@ class Examples:
 
 def _habit(video: Shown, knowledge: Knowledge) -> tuple[float, float]:
     article = knowledge.article_of_step[video.decoded.max()]
-    embeddings = knowledge.embeddings[slice(*knowledge.article_bounds[article : article + 2])]
+    first, last = knowledge.article_bounds[article : article + 2]
+    embeddings = knowledge.embeddings[first:last]
     return evidence_of(video.features, unit_rows(embeddings), True, FITTED.cues).habit
 
 

@@ -34,7 +34,7 @@ class Moves:
 
 def jumps(steps: int, manner: Manner) -> np.ndarray:
     """(from, to): the chance of each other step."""
-    ahead = np.arange(steps) - np.arange(steps)[:, None]
+    ahead: np.ndarray = np.arange(steps) - np.arange(steps)[:, None]
     weights = np.exp(manner.follow * (ahead == 1)) * np.maximum(np.abs(ahead), 1) ** manner.distance
     np.fill_diagonal(weights, 0)
     return weights / np.maximum(weights.sum(1, keepdims=True), 1e-9)

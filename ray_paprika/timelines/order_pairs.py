@@ -23,7 +23,8 @@ def count_decoded(video: np.ndarray, step: np.ndarray, chance: np.ndarray, steps
     """
     rows = np.flatnonzero((step != NONE) & (chance > 0))
     rows = rows[np.lexsort((step[rows], video[rows]))]
-    starts = np.flatnonzero(np.diff(video[rows].astype(np.int64) * steps + step[rows], prepend=NONE))
+    video_and_step = video[rows].astype(np.int64) * steps + step[rows]
+    starts = np.flatnonzero(np.diff(video_and_step, prepend=NONE))
     so_far = np.append(0, np.cumsum(chance[rows], dtype=np.float64))
     halves = (so_far[starts] + so_far[np.append(starts, len(rows))[1:]]) / 2
     medians = np.sort(rows[np.searchsorted(so_far[1:], halves)])

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import psutil
 
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 KEY_TAG, OWNER_TAG, COMPLETE_TAG = "paprika.key", "paprika.owner", "paprika.complete"
 DESCRIPTION_TAG = "mlflow.note.content"
 LONGEST_PARAMETER, LONGEST_TAG = 500, 5000
-Method = TypeVar("Method", bound=Callable[..., None])
 
 
 def parameters(config: Config, leave_out: Sequence[str] = ("plan",)) -> dict[str, str]:
@@ -51,7 +50,7 @@ def close_abandoned_runs(client: Any, experiments: list[str]) -> None:
             client.set_terminated(run.info.run_id, "KILLED")
 
 
-def _best_effort(method: Method) -> Method:
+def _best_effort[Method: Callable[..., None]](method: Method) -> Method:
     @functools.wraps(method)
     def guarded(run: "Run", *arguments: Any, **options: Any) -> None:
         try:

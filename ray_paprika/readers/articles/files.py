@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple
 
 from ray_paprika import limits
 from ray_paprika.errors import UserError
@@ -64,12 +64,11 @@ def _zip_members(path: str) -> Iterator[Member]:
 class _BoundedHeader(tarfile.TarInfo):
     """The library reads a long name whole, before it shows the member."""
 
-    @classmethod
-    def frombuf(cls, *arguments: Any) -> Self:
-        header = super().frombuf(*arguments)
-        if not header.isfile() and header.size > LONGEST_HEADER:
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """Despite its name, this is the method that tarfile offers to subclasses."""
+        if not self.isfile() and self.size > LONGEST_HEADER:
             raise ValueError("a file's header is too long")
-        return header
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def _tar_members(path: str) -> Iterator[Member]:

@@ -70,5 +70,7 @@ def _repeats_agree(articles: list[Article], vectors: np.ndarray) -> bool:
     steps = (step for article in articles for step in article.steps)
     firsts = np.array([first_row.setdefault(step, row) for row, step in enumerate(steps)])
     repeats = np.flatnonzero(firsts != np.arange(len(firsts)))
-    distances = np.square(unit_rows(vectors[repeats]) - unit_rows(vectors[firsts[repeats]])).sum(1)
+    originals = firsts[repeats]
+    gaps = unit_rows(vectors[repeats]) - unit_rows(vectors[originals])
+    distances = np.square(gaps).sum(1)
     return bool((distances / 2 < 1 - SAME_COSINE).all())
