@@ -97,6 +97,10 @@ def test_the_dockerfile_copies_files_that_exist():
     assert all((ROOT / name).exists() for name in copied)
 
 
+def test_the_image_has_the_projects_python():
+    assert dockerfile("FROM") == [f"python:{(ROOT / '.python-version').read_text().strip()}-slim"]
+
+
 def test_the_package_the_changelog_and_the_images_have_one_version():
     changelog = re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1]
     files = [*CLUSTER.iterdir(), ROOT / "docs/clusters.md"]

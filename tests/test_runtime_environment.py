@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from cluster_files import lower_bounds
+from cluster_files import lower_bounds, package
 from support import ROOT, blocks, colour_clip, free_port, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(2400)]
@@ -24,7 +24,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(2400)]
 def bare_cluster(folder):
     """Yields the environment in which `ray job submit` reaches it."""
     uv, python = [sys.executable, "-m", "uv"], folder / "python"
-    subprocess.run([*uv, "venv", "--seed", "--python", sys.executable, python], check=True)
+    oldest_python = package()["python_requires"].removeprefix(">=")  # that Ray has no build for ours
+    subprocess.run([*uv, "venv", "--seed", "--python", oldest_python, python], check=True)
     subprocess.run(
         [*uv, "pip", "install", "--python", python, f"ray[default]=={lower_bounds()['ray']}"], check=True
     )

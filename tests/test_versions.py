@@ -18,11 +18,11 @@ OLDEST_TORCHVISION = "torchvision==0.23.0"  # that of the oldest torch; the olde
 # For each set of versions: its Python, and the arguments that install the product in it.
 SETS = {
     "oldest": (
-        "3.11",
+        "3.12",
         "--resolution lowest-direct --requirements setup.py --extra planning {wheel} {torchvision}",
     ),
-    "pinned": ("3.12", "--constraints constraints.txt 'ray_paprika[planning] @ git+{checkout}'"),
-    "newest": ("3.13", "'{wheel}[planning]'"),
+    "pinned": ("3.13", "--constraints constraints.txt 'ray_paprika[planning] @ git+{checkout}'"),
+    "newest": ("3.14", "'{wheel}[planning]'"),
 }
 
 
