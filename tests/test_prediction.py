@@ -96,7 +96,7 @@ def test_a_stream_follows_two_tasks_and_keeps_a_bounded_past(config, monkeypatch
     assert predictor.stream().push(video_of(config, steps)[:24]) == moments[23]
 
 
-def test_a_stored_model_is_used_even_without_the_corpus(config, tmp_path):
+def test_a_stored_model_is_used_even_without_the_corpus(config, in_place, tmp_path):
     shutil.copytree(config.parent, tmp_path / "copy", ignore=shutil.ignore_patterns("out"))
     config, quick = tmp_path / "copy/config.yaml", "pretrain.epochs=1"
     np.save(tmp_path / "new.npy", video_of(config, range(12)))

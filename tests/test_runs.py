@@ -134,6 +134,7 @@ def test_ray_listens_on_loopback_only(result):
     assert raylet.environ()["http_proxy"] == "http://127.0.0.1:9"  # what keeps the head off the network
 
 
+@pytest.mark.slow
 def test_two_workers_train_as_well_as_one(result, simulated):
     one = Pipeline(load_config(simulated)).model.manifest
     changes = ["pretrain.workers=2", "resources.cache_gb=0", "resources.checkpoint_seconds=0", "seed=7"]

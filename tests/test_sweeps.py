@@ -119,6 +119,7 @@ def test_trials_that_share_a_training_never_run_it_together(simulated, tmp_path)
     assert [trial["status"] for trial in runner.run()["trials"]] == ["finished"] * 4
 
 
+@pytest.mark.slow
 def test_asha_stops_trials_and_a_rerun_leaves_them_stopped(simulated, tmp_path):
     text = (
         f"settings: {{{QUICK}, pretrain.epochs: 12}}\n"
@@ -132,6 +133,7 @@ def test_asha_stops_trials_and_a_rerun_leaves_them_stopped(simulated, tmp_path):
     assert {run.info.status for run in children(found)} == {"FINISHED", "KILLED"}
 
 
+@pytest.mark.slow
 def test_optuna_hears_every_score_and_goes_on_after_a_stop(simulated, tmp_path, monkeypatch):
     text = (
         f"settings: {{{QUICK}}}\nsearcher: optuna\nsamples: 5\nrandom:\n"
