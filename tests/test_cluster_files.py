@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+import ray
 import yaml
 from cluster_files import CLUSTER, dockerfile, lower_bounds, mlflow_parts, package, pinned, read
 from packaging.version import Version
@@ -17,6 +18,7 @@ from support import ROOT
 from ray_paprika.settings.load import load_config
 
 
+@pytest.mark.skipif(Version(ray.__version__) < Version(pinned("ray")), reason="needs the image's Ray")
 def test_the_autoscaler_file_fits_rays_schema():
     config = read("autoscaler.yaml")
     validate_config(config)
