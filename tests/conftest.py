@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import torch
 from hypothesis import settings
 
 from ray_paprika.runtime import session
@@ -10,6 +11,7 @@ from ray_paprika.tracking.client import CLIENT_SETTINGS
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+torch.set_num_threads(1)  # the models are tiny, and a second thread would wait for a busy core
 
 # Tests talk to the servers that they start, never to the user's or to a cloud.
 for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):

@@ -83,7 +83,7 @@ def test_large_inputs_go_to_ray_with_the_same_results(simulated, ray_session, mo
     assert ray_paprika.search(simulated, step)["hits"] == hits
 
 
-@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("large", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_video_files_are_encoded_and_searched_by_phrase(painting, in_place, monkeypatch, large):
     if large:
         monkeypatch.setattr(encode, "RAY_FROM_BYTES", 0)

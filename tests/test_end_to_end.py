@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import pytest
 from processes import MATCHES, stamps, started
 from support import label_rows, paprika_json, wait_for
 
 import ray_paprika
 
 
+@pytest.mark.slow
 def test_the_demo_runs_and_leaves_nothing_to_do_or_to_clean(tmp_path):
     result = paprika_json("demo", cwd=tmp_path)
     assert result["gained"]

@@ -114,11 +114,12 @@ def test_a_stored_model_is_used_even_without_the_corpus(config, in_place, tmp_pa
 
 
 def test_the_callers_threads_are_given_back_even_after_an_error():
-    threads = torch.get_num_threads()
-    with pytest.raises(ZeroDivisionError), one_torch_thread():
-        assert torch.get_num_threads() == 1
-        raise ZeroDivisionError
-    assert torch.get_num_threads() == threads
+    with one_torch_thread():  # puts the tests' own setting back
+        torch.set_num_threads(2)
+        with pytest.raises(ZeroDivisionError), one_torch_thread():
+            assert torch.get_num_threads() == 1
+            raise ZeroDivisionError
+        assert torch.get_num_threads() == 2
 
 
 def test_an_unfinished_video_gets_its_next_step(config):

@@ -89,6 +89,7 @@ def test_only_a_model_that_gained_is_registered(simulated, tmp_path):
     assert json.loads(subprocess.check_output([sys.executable, "-c", code, simulated, file])) == [found, []]
 
 
+@pytest.mark.slow
 def test_the_best_adapter_is_registered_once_and_outlives_a_clean(tmp_path):
     simulated = simulate(tmp_path, demo_articles(), videos=180, noise=2.5, unwritten=1)  # much to learn
     simulated.write_text(f"output: out\n{simulated.read_text()}")

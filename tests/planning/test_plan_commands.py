@@ -190,7 +190,7 @@ def test_cut_replies_give_no_label_and_empty_ones_are_asked_again(config, server
     assert counts() == [1, 1, 0]
 
 
-def test_train_then_make(config, tea_plans, ray_session):
+def test_train_then_make(config, tea_plans, in_place):
     assert "Nothing to train on" in paprika("plan", "train", config, status=2)
     result = paprika("plan", "train", config, *tea_plans, "plan.planner.epochs=40", "--json")
     scores = {name: row["abert"] for name, row in result["scores"].items()}
