@@ -1,5 +1,6 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+export UV_COMPILE_BYTECODE ?= true
 
 .PHONY: install demo ui test test-cluster test-versions lint bench
 
